@@ -95,7 +95,10 @@ def list_tables(folder: str | Path, suite: str | None = None) -> list[TableInfo]
 # %% ../nbs/26_corpus.ipynb #fb7bd328
 def read_table(info: TableInfo) -> tuple[pd.DataFrame, NDArray[Any]]:
     """Read a table's features, and its target as class codes or floats."""
-    frame = pd.read_csv(info.path) if info.path.suffix == ".csv" else pd.read_parquet(info.path)
+    if info.path.suffix == ".csv":  # "None" may be a class or a level, so it is not a gap
+        frame = pd.read_csv(info.path, keep_default_na=False, na_values=["", "NA", "NaN", "?"])
+    else:
+        frame = pd.read_parquet(info.path)
     if TARGET not in frame:
         raise ValueError(f"{info.path} has no column {TARGET!r}.")
     frame = frame.dropna(subset=TARGET).reset_index(drop=True)
@@ -119,7 +122,7 @@ def add_table(
     name : str
         A file name, without its suffix, that the corpus does not have yet.
     X, y : DataFrame and array-like
-        Features and target.
+        Features and target. A feature called `target` is stored as `target_feature`.
     task : {"classification", "regression"}
         What the target is.
     origin : str, optional
@@ -132,15 +135,14 @@ def add_table(
         raise ValueError(f"task must be {' or '.join(TASKS)}, not {task!r}.")
     if not name or Path(name).name != name:
         raise ValueError(f"{name!r} cannot name a table: it must be a plain file name.")
-    if TARGET in X:
-        raise ValueError(f"A feature of {name!r} is called {TARGET!r}, which is kept for y.")
     manifest = _manifest_so_far(folder)
-    if name in set(manifest["name"]):
+    if name in set(manifest["name"]) or (folder / f"{name}.parquet").exists():
         raise ValueError(f"{folder} already has a table {name!r}.")
     line = pd.DataFrame([{"name": name, "task": task, "origin": origin}])
     folder.mkdir(parents=True, exist_ok=True)
     with atomic_write(folder / f"{name}.parquet") as path:
-        X.assign(**{TARGET: np.asarray(y)}).to_parquet(path, index=False)
+        features = X.rename(columns=lambda c: "target_feature" if c == TARGET else str(c))
+        features.assign(**{TARGET: np.asarray(y)}).to_parquet(path, index=False)
     with atomic_write(folder / MANIFEST) as path:
         pd.concat([manifest, line]).to_csv(path, index=False)
 
@@ -151,7 +153,7 @@ def _manifest_so_far(folder: Path) -> pd.DataFrame:
 
 # %% ../nbs/26_corpus.ipynb #236f7962
 PMLB_URL = "https://github.com/EpistasisLab/pmlb/raw/master"
-OPENML_URL = "https://api.openml.org/api/v1/json"
+OPENML_URL = "https://www.openml.org/api/v1/json"
 
 _Download = tuple[pd.DataFrame, Any, str, str]  # features, target, task, origin
 

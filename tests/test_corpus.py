@@ -1,0 +1,148 @@
+import hashlib
+import json
+from urllib.request import urlopen
+
+import pandas as pd
+import pytest
+
+from tabptm import corpus
+from tabptm.corpus import add_table, fetch_corpus, list_tables, openml_suite, read_table
+
+FEATURES = pd.DataFrame({"size": [1.0, 2.0, 3.0], "colour": ["red", "blue", "red"]})
+ARFF = """@relation toy
+@attribute size numeric
+@attribute class {no,yes}
+@data
+1.5,yes
+2.5,no
+3.5,yes
+"""
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+@pytest.fixture
+def pmlb(tmp_path, monkeypatch):
+    """A folder laid out as PMLB's repository, which stands in for it."""
+    root = tmp_path / "pmlb"
+    write(root / "pmlb/all_summary_stats.tsv", "dataset\ttask\ntoy\tregression\nlost\tregression\n")
+    (root / "datasets/toy").mkdir(parents=True)
+    table = FEATURES.assign(target=[0.5, 1.5, 2.5])
+    table.to_csv(root / "datasets/toy/toy.tsv.gz", sep="\t", index=False)
+    monkeypatch.setattr(corpus, "PMLB_URL", root.as_uri())
+    return root
+
+
+@pytest.fixture
+def openml(tmp_path, monkeypatch):
+    """Files that answer as OpenML's API does, for one suite of one table."""
+    root = tmp_path / "openml"
+    arff = write(root / "toy.arff", ARFF)
+    flags = {"is_ignore": "false", "is_row_identifier": "false", "number_of_missing_values": "0"}
+    features = [
+        {"index": "0", "name": "size", "data_type": "numeric", "is_target": "false", **flags},
+        {"index": "1", "name": "class", "data_type": "nominal", "is_target": "true", **flags},
+    ]
+    description = {
+        "id": "7",
+        "name": "toy",
+        "status": "active",
+        "format": "ARFF",
+        "description": "",
+        "url": arff.as_uri(),
+        "md5_checksum": hashlib.md5(arff.read_bytes()).hexdigest(),
+    }
+    replies = {
+        "study/toys": {"study": {"data": {"data_id": ["7"]}}},
+        "data/list/data_name/toy/limit/2/status/active": {"data": {"dataset": [{"did": 7}]}},
+        "data/7": {"data_set_description": description},
+        "data/features/7": {"data_features": {"feature": features}},
+        "data/qualities/7": {"data_qualities": {"quality": []}},
+    }
+    for path, reply in replies.items():
+        write(root / path, json.dumps(reply))
+
+    def open_locally(request):
+        path = request.full_url.partition("/api/v1/json/")[2].rstrip("/")
+        return urlopen((root / path if path else arff).as_uri())
+
+    monkeypatch.setattr("sklearn.datasets._openml.urlopen", open_locally)
+    monkeypatch.setattr(corpus, "OPENML_URL", root.as_uri())
+
+
+def test_pmlb_tables_are_fetched_once(pmlb, tmp_path):
+    folder = fetch_corpus("pmlb", ["toy"], tmp_path / "corpus")
+    (pmlb / "datasets/toy/toy.tsv.gz").unlink()
+    [info] = list_tables(fetch_corpus("pmlb", ["toy"], folder))
+    X, y = read_table(info)
+    assert info.task == "regression" and "PMLB" in info.origin
+    assert X.equals(FEATURES) and y.tolist() == [0.5, 1.5, 2.5]
+
+
+@pytest.mark.parametrize(("name", "error"), [("unlisted", ValueError), ("lost", OSError)])
+def test_a_failed_download_keeps_the_earlier_ones(pmlb, tmp_path, name, error):
+    with pytest.raises(error, match=name):
+        fetch_corpus("pmlb", ["toy", name], tmp_path / "corpus")
+    assert [info.name for info in list_tables(tmp_path / "corpus")] == ["toy"]
+
+
+def test_openml_by_name_and_by_suite(openml, tmp_path):
+    tables = list_tables(
+        fetch_corpus("openml", ["toy", *openml_suite("toys")], tmp_path / "corpus")
+    )
+    assert [(t.name, t.task) for t in tables] == [
+        ("toy", "classification"),
+        ("7", "classification"),
+    ]
+    X, y = read_table(tables[1])
+    assert X["size"].tolist() == [1.5, 2.5, 3.5] and y.tolist() == [1, 0, 1]
+    with pytest.raises(OSError, match="suite 'other'"):
+        openml_suite("other")
+
+
+def test_a_suite_is_named_or_given_as_its_subfolder(tmp_path):
+    write(tmp_path / "manifest.csv", "name,task,suite\na,classification,one\nb,regression,two\n")
+    write(tmp_path / "one/a.csv", "x,target\n1,yes\n2,\n3,None\n")
+    write(tmp_path / "two/b.csv", "x,target\n1,2\n")
+    assert len(list_tables(tmp_path)) == 2
+    [info] = list_tables(tmp_path / "one")
+    assert [info] == list_tables(tmp_path, "one") and info.family == "a"
+    X, y = read_table(info)
+    assert X["x"].tolist() == [1, 3] and y.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "message"),
+    [
+        ("name\na\n", "no column 'task'"),
+        ("name,task\na,ranking\n", "'ranking'"),
+        ("name,task\na,regression\na,regression\n", "more than once"),
+        ("name,task\nb,regression\n", "no such table"),
+        ("name,task\n", "lists no tables"),
+    ],
+)
+def test_a_bad_manifest_is_explained(tmp_path, manifest, message):
+    write(tmp_path / "a.csv", "x,target\n1,2\n")
+    write(tmp_path / "manifest.csv", manifest)
+    with pytest.raises((ValueError, FileNotFoundError), match=message):
+        list_tables(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["listed", "unlisted", "../outside"])
+def test_adding_a_table_overwrites_nothing(tmp_path, name):
+    add_table(tmp_path, "listed", FEATURES, [1, 2, 3], task="regression")
+    write(tmp_path / "unlisted.parquet", "someone's file")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(ValueError, match="already|plain file name"):
+        add_table(tmp_path, name, FEATURES, [4, 5, 6], task="regression")
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_feature_called_target_is_kept(tmp_path):
+    add_table(tmp_path, "toy", FEATURES.assign(target=9), [1, 2, 3], task="regression")
+    X, y = read_table(*list_tables(tmp_path))
+    assert X["target_feature"].tolist() == [9, 9, 9] and y.tolist() == [1, 2, 3]
