@@ -21,7 +21,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .parsing import NO_VALUE, Cells, is_day_first, looks_like_date, spell, to_days, to_number
+from .parsing import NO_VALUE, Cells, date_order, looks_like_date, spell, to_days, to_number
 
 # %% ../nbs/02_schema.ipynb #eeac70ae
 def _warn_unread(cells: Cells, unread: list[str], kind: str) -> None:
@@ -54,7 +54,7 @@ def _level(text: str, match_case: bool) -> str:
         return whole[1]
     if (number := to_number(text)) is not None and not np.isnan(number):
         return spell(number)
-    return text if match_case else text.casefold()
+    return text if match_case else text.casefold().rstrip(".") or text
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,11 @@ class Category:
 
     @classmethod
     def fit(cls, cells: Cells) -> "Category":
-        texts, rows = cells.distinct
+        texts = cells.counts
         short = all(len(text) <= 2 for text in texts)
         match_case = short and len({text.casefold() for text in texts}) < len(texts)
         counts: Counter[str] = Counter()
-        for text, count in zip(texts, np.bincount(rows).tolist(), strict=True):
+        for text, count in texts.items():
             counts[_level(text, match_case)] += count
         levels = sorted(counts, key=lambda level: (-counts[level], level))
         return cls({level: code for code, level in enumerate(levels)}, match_case)
@@ -105,7 +105,7 @@ def _varies(values: NDArray[np.float64]) -> NDArray[np.bool_]:
 class Date:
     """Reads a column as elapsed days and positions in the week, the year and the day."""
 
-    day_first: bool
+    day_first: bool | None  # None if the training dates never needed an order
     parts: list[int]
 
     @property
@@ -114,11 +114,19 @@ class Date:
 
     @classmethod
     def fit(cls, cells: Cells) -> "Date":
-        day_first = cells.column.dtype.kind == "M" or is_day_first(cells.distinct[0])
+        typed = cells.column.dtype.kind == "M"
+        day_first, guessed = (None, False) if typed else date_order(cells.distinct[0])
         days = cells.days(day_first)[0]
         known = days[~np.isnan(days)]
         parts = _varies(_calendar(known)) if len(known) else np.zeros(1, dtype=bool)
         parts[0] |= 0 < len(known) < len(days)  # whether a date is given may matter by itself
+        if guessed and parts.any():
+            warnings.warn(
+                f"The dates in column {cells.column.name!r} could start with the day or the month, "
+                f"and are read {'day' if day_first else 'month'} first. To be sure, write them as "
+                "YYYY-MM-DD.",
+                stacklevel=2,
+            )
         return cls(day_first, np.flatnonzero(parts).tolist())
 
     def read(self, cells: Cells) -> NDArray[np.float64]:
@@ -193,22 +201,30 @@ def _is_categorical(dtype: Any) -> bool:
     return in_arrow or isinstance(dtype, pd.CategoricalDtype)
 
 
-def _sample(cells: Cells) -> list[str]:
-    """Up to 400 distinct values from all over the column, without gaps."""
-    texts = cells.distinct[0]
-    return [text for text in texts[:: 1 + len(texts) // 400] if text.lower() not in NO_VALUE]
+def _sample(cells: Cells) -> dict[str, int]:
+    """Up to 400 distinct values from all over the column, without gaps, and their counts."""
+    step = 1 + len(cells.counts) // 400
+    counted = islice(cells.counts.items(), 0, None, step)
+    return {text: count for text, count in counted if text.lower() not in NO_VALUE}
 
 
-def _mostly(test: Callable[[str], bool], texts: list[str]) -> bool:
-    failures = (text for text in texts if not test(text))
-    return bool(texts) and next(islice(failures, len(texts) // 10, None), None) is None
+def _mostly(test: Callable[[str], bool], cells: Cells) -> bool:
+    sample = _sample(cells)
+    spare_values, spare_rows = len(sample) / 10, sum(sample.values()) / 50
+    for text, count in sample.items():
+        if not test(text):
+            spare_values, spare_rows = spare_values - 1, spare_rows - count
+            if spare_values < 0 and spare_rows < 0:
+                return False
+    # Among very few values, such as 0 and a rare "yes", the odd one out is a level, not a slip.
+    return len(sample) > 3 or (len(sample) > 0 and spare_values >= 0)
 
 
 def _holds_numbers(cells: Cells) -> bool:
     if cells.column.dtype.kind == "M":
         return False
     return cells.plain_numbers is not None or _mostly(
-        lambda text: to_number(text) is not None, _sample(cells)
+        lambda text: to_number(text) is not None, cells
     )
 
 
@@ -216,13 +232,12 @@ def _choose_reader(cells: Cells) -> Reader | None:
     """The reader for a column that does not hold numbers."""
     if cells.column.dtype.kind == "M":
         return Date.fit(cells)
-    sample = _sample(cells)
-    if _mostly(looks_like_date, sample):
+    sample = list(_sample(cells))
+    if _mostly(looks_like_date, cells):
         valid = np.isfinite(to_days(sample, True)) | np.isfinite(to_days(sample, False))
         if valid.mean() >= 0.8:  # codes such as 45-67-89 have the shape, but are not dates
             return Date.fit(cells)
-    texts, rows = cells.distinct
-    n_given = len(rows) - (np.count_nonzero(rows == texts.index("")) if "" in texts else 0)
+    texts, n_given = cells.counts, len(cells.column) - cells.counts.get("", 0)
     seldom_repeats = n_given >= _MIN_ID_ROWS and len(texts) > 0.9 * n_given
     n_words = sum(text.count(" ") + 1 for text in sample) / max(len(sample), 1)
     if (seldom_repeats and n_words >= 2) or (len(texts) > 32 and n_words >= 3):
