@@ -1,3 +1,43 @@
 """Classify or regress on any table with one small pre-trained network."""
 
 __version__ = "0.1.0"
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tabptm.classification import TabPTMClassifier
+    from tabptm.finetuning import finetune
+    from tabptm.loading import load
+    from tabptm.pretraining import pretrain
+    from tabptm.regression import TabPTMRegressor
+    from tabptm.transformer import MetaRepresentation
+
+__all__ = [
+    "MetaRepresentation",
+    "TabPTMClassifier",
+    "TabPTMRegressor",
+    "finetune",
+    "load",
+    "pretrain",
+]
+
+# Each name is imported on first use, so that `tabptm --help` does not wait for PyTorch.
+_MODULES = {
+    "MetaRepresentation": "transformer",
+    "TabPTMClassifier": "classification",
+    "TabPTMRegressor": "regression",
+    "finetune": "finetuning",
+    "load": "loading",
+    "pretrain": "pretraining",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'tabptm' has no attribute {name!r}")
+    return getattr(import_module(f"tabptm.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
