@@ -1,0 +1,33 @@
+# Paths are relative to nbs/, which links to this file.
+project:
+  type: website
+
+format:
+  html:
+    theme: default
+    css: styles.css
+    toc: true
+    html-math-method: mathml
+
+filters: [readme_links.lua]
+
+website:
+  page-navigation: true
+  navbar:
+    search: true
+    left:
+      - {text: Benchmarks, href: 39_benchmarks.ipynb}
+      - {text: Reference, href: reference/01_python.ipynb}
+  sidebar:
+    style: floating
+    collapse-level: 1
+    contents:
+      - {text: Overview, href: index.ipynb}
+      - {section: Tutorials, contents: "tutorials/*.ipynb"}
+      - {section: "Course 1: tables and distances", contents: "0*.ipynb"}
+      - {section: "Course 2: the model", contents: "1*.ipynb"}
+      - {section: "Course 3: estimators and pre-training", contents: "2*.ipynb"}
+      - {section: "Course 4: commands and benchmarks", contents: "3*.ipynb"}
+      - {section: Reference, contents: "reference/*.ipynb"}
+
+metadata-files: [nbdev.yml]
