@@ -109,7 +109,7 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         if self.class_weight is None:
             return np.ones(len(classes))
         if self.class_weight == "balanced":
-            return totals.sum() / np.where(totals > 0, totals, np.inf)
+            return np.asarray(totals.sum() / np.where(totals > 0, totals, np.inf))
         if not isinstance(self.class_weight, dict):
             raise ValueError(
                 f'class_weight must be a dict or "balanced", not {self.class_weight!r}.'

@@ -112,7 +112,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _remember_columns(self, frame: pd.DataFrame) -> None:
         self._columns = frame.columns.tolist()
         self.n_features_in_ = len(self._columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in self._columns):
             self.feature_names_in_ = np.array(self._columns, dtype=object)
 
@@ -269,7 +269,7 @@ class TabPTMEstimator(TableEstimator):
         """Take on a fitted state, fresh from `fit` or from a file."""
         self._rows, self.schema_, self.predictor_ = rows, schema, predictor
         self._remember_columns(rows.table)
-        vars(self).pop("_explainer", None)
+        self.__dict__.pop("_explainer", None)
         return self
 
     @property

@@ -21,9 +21,21 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .parsing import NO_VALUE, Cells, date_order, looks_like_date, spell, to_days, to_number
+from tabptm.parsing import (
+    NO_VALUE,
+    Cells,
+    date_order,
+    looks_like_date,
+    spell,
+    to_days,
+    to_measure,
+    to_number,
+)
 
 # %% ../nbs/02_schema.ipynb #eeac70ae
+_MAX_MARKED_WORDS = 8
+
+
 def _warn_unread(cells: Cells, unread: list[str], kind: str) -> None:
     if unread:
         warnings.warn(
@@ -35,15 +47,33 @@ def _warn_unread(cells: Cells, unread: list[str], kind: str) -> None:
 
 @dataclass(frozen=True)
 class Number:
-    """Reads a column as one number."""
+    """Reads a column as a number, and marks the words that recur in it."""
 
     decimal: str | None = None  # set only where the column's mark is not its table's
-    width = 1
+    words: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.words)
+
+    @classmethod
+    def fit(cls, cells: Cells, table_decimal: str, unread: list[str]) -> "Number":
+        counts: Counter[str] = Counter()
+        for text in sorted(unread):
+            counts[text.casefold()] += cells.counts[text]
+        words = tuple(word for word, count in counts.most_common(_MAX_MARKED_WORDS) if count > 1)
+        return cls(None if cells.decimal == table_decimal else cells.decimal, words)
 
     def read(self, cells: Cells, table_decimal: str) -> NDArray[np.float64]:
-        numbers, unread = cells.numbers(self.decimal or table_decimal)
-        _warn_unread(cells, unread, "number")
-        return numbers[:, None]
+        numbers, unread = cells.numbers(self.decimal or table_decimal, to_measure)
+        _warn_unread(
+            cells, [text for text in unread if text.casefold() not in self.words], "number"
+        )
+        if not self.words:
+            return numbers[:, None]
+        texts, rows = cells.distinct
+        marks = np.array([[text.casefold() == word for word in self.words] for text in texts])
+        return np.column_stack([numbers, marks[rows]])
 
 # %% ../nbs/02_schema.ipynb #d1ec74f2
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0{1,2})?")
@@ -224,7 +254,7 @@ def _holds_numbers(cells: Cells) -> bool:
     if cells.column.dtype.kind == "M":
         return False
     return cells.plain_numbers is not None or _mostly(
-        lambda text: to_number(text) is not None, cells
+        lambda text: to_measure(text) is not None, cells
     )
 
 
@@ -316,9 +346,9 @@ class Schema:
         if frame.shape[1] != len(self.readers):
             raise ValueError(f"Expected {len(self.readers)} columns, got {frame.shape[1]}.")
         used = {j: reader for j, reader in enumerate(self.readers) if reader}
-        not_numbers = {j for j, reader in used.items() if not isinstance(reader, Number)}
-        typed, block, others = _split(frame, used, not_numbers)
-        numbers = (cells for j, cells in others.items() if j not in not_numbers)
+        as_cells = {j for j, each in used.items() if not isinstance(each, Number) or each.words}
+        typed, block, others = _split(frame, used, as_cells)
+        numbers = (cells for j, cells in others.items() if isinstance(used[j], Number))
         return self._read(typed, block, others, _table_decimal(numbers, self.decimal))
 
     def _read(
@@ -402,10 +432,9 @@ def infer_schema(
         if j in marked or (j in numbers and _is_categorical(cells.column.dtype)):
             reader = Category.fit(cells)
         elif j in numbers:
-            column = cells.numbers(decimal)[0]
-            own_mark = None if cells.decimal == decimal else cells.decimal
+            column, unread = cells.numbers(decimal, to_measure)
             is_useful = _varies(column[:, None])[0] and not _is_numbering(names[j], column)
-            reader = Number(own_mark) if is_useful else None
+            reader = Number.fit(cells, decimal, unread) if is_useful else None
         else:
             with _naming(cells):
                 reader = _choose_reader(cells)

@@ -19,11 +19,11 @@ import pandas as pd
 import pyarrow as pa
 import torch
 from numpy.typing import NDArray
-from .checkpoints import REPRESENTATION_VERSIONS
-from .predictor import STATE_CLASSES, Predictor
 
 from . import __version__
+from .checkpoints import REPRESENTATION_VERSIONS
 from .parsing import spell
+from .predictor import STATE_CLASSES, Predictor
 from .runtime import atomic_write
 from .schema import Category, Date, Number, Schema, Text
 
@@ -32,6 +32,7 @@ _CLASSES: dict[str, Any] = {
     f"{cls.__module__}.{cls.__name__}": cls
     for cls in (*STATE_CLASSES, Schema, Number, Category, Date, Text)
 }
+_BUILDERS: dict[str, Any] = {"tuple": tuple, "dict": dict, "tensor": torch.from_numpy}
 _CLASS_NAMES = {cls: name for name, cls in _CLASSES.items()}
 
 
@@ -52,8 +53,6 @@ def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     if isinstance(value, np.ndarray):
         arrays.append(value)
         return {"array": len(arrays) - 1}
-    if isinstance(value, torch.device):
-        return {"device": "cpu"}
     if type(value) in _CLASS_NAMES:
         fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
         return {_CLASS_NAMES[type(value)]: _encode(fields, arrays)}
@@ -76,8 +75,7 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
             return np.lib.format.read_array(member, allow_pickle=False)
     if kind in _CLASSES:
         return _CLASSES[kind](**content)
-    builders: dict[str, Any] = {"tuple": tuple, "dict": dict}
-    return (builders | {"tensor": torch.from_numpy, "device": torch.device})[kind](content)
+    return _BUILDERS[kind](content)
 
 
 def _stamp(variant: str) -> dict[str, Any]:

@@ -93,6 +93,15 @@ def test_a_stray_word_among_numbers_is_a_gap_with_a_warning():
     assert kind(["2", "3", "4", "5more"] * 5) == "category"
 
 
+def test_bounds_and_recurring_words_keep_their_information():
+    cells = [*map(str, range(1, 21)), "<1", ">20", "25+", "refused", "Refused", ""]
+    values = read(cells)
+    assert values[20, 0] < 1 and 20 < values[21, 0] < values[22, 0] == 25
+    assert_array_equal(values[23:], [[NAN, 1], [NAN, 1], [NAN, 0]])
+    assert_array_equal(read(cells, [3.0]), [[3, 0]])
+    assert parse_numbers(pd.Series(["<5", ">5"])) is None
+
+
 DAYS = pd.date_range("2023-12-20 06:30", periods=40, freq="31h")
 
 
