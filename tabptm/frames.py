@@ -51,7 +51,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 def _convert(X: Any) -> pd.DataFrame:
-    if isinstance(X, dict):
+    if isinstance(X, dict) and not sparse.issparse(X):  # one sparse format is a dict
         return pd.DataFrame(X)
     if isinstance(X, list | tuple):
         if all(isinstance(row, dict) for row in X):

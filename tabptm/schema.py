@@ -165,7 +165,7 @@ class Date:
         return _calendar(days)[:, self.parts]
 
 # %% ../nbs/02_schema.ipynb #ba6e829f
-_N_TOPICS, _N_WORDS, _N_SAMPLED_TEXTS = 24, 4096, 10_000
+_N_TOPICS, _N_KEYWORDS, _N_WORDS, _N_SAMPLED_TEXTS = 24, 12, 4096, 10_000
 _WORD = re.compile(r"\w+")
 
 
@@ -207,7 +207,8 @@ class Text:
         rarity = np.log(len(texts) / np.array([counts[word] for word in shared]))
         matrix = _word_matrix(texts, words) @ sparse.diags_array(rarity)
         _, strength, topics = randomized_svd(matrix, _N_TOPICS, n_iter=3, random_state=0)
-        return cls(words, (topics[strength > 1e-6 * strength[0]] * rarity).T.copy())
+        topics = topics[strength > 1e-6 * strength[0]] * rarity
+        return cls(words, np.hstack([topics.T, np.eye(len(words), min(len(words), _N_KEYWORDS))]))
 
     def read(self, cells: Cells) -> NDArray[np.float64]:
         texts, rows = cells.distinct
