@@ -49,6 +49,7 @@ def as_target(y: Any, n_rows: int | None = None) -> NDArray[Any]:
     if target.dtype == object:
         target = pd.Series(target, dtype=object).infer_objects().to_numpy()
     if target.dtype.kind == "f":
+        target = target.astype(np.promote_types(target.dtype, np.float32))  # pandas avoids float16
         _refuse_rows(np.isinf(target), "The target y is infinity")
     return target
 
@@ -118,7 +119,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _matching_frame(self, X: Any) -> pd.DataFrame:
         """X as a DataFrame, once it is known to have the training table's columns."""
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # the check itself is slow beside one row's prediction
+            check_is_fitted(self)
         frame = as_frame(X)
         names = frame.columns.tolist()
         if names == self._columns:

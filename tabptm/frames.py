@@ -58,6 +58,8 @@ def _convert(X: Any) -> pd.DataFrame:
             return pd.DataFrame(list(X))
         return _convert(np.array(X, dtype=object)).infer_objects()
     if not hasattr(X, "shape"):
+        if not hasattr(X, "__array__"):
+            raise ValueError(f"Expected a table, such as a DataFrame, not a {type(X).__name__}.")
         X = np.asarray(X)
     if isinstance(X, np.ndarray) and X.dtype.names:
         return pd.DataFrame(X)
