@@ -7,6 +7,7 @@ format:
     theme: default
     css: styles.css
     toc: true
+    grid: {body-width: 1000px, margin-width: 200px}
     html-math-method: mathml
 
 filters: [readme_links.lua]
@@ -24,10 +25,10 @@ website:
     contents:
       - {text: Overview, href: index.ipynb}
       - {section: Tutorials, contents: "tutorials/*.ipynb"}
-      - {section: "Course 1: tables and distances", contents: "0*.ipynb"}
-      - {section: "Course 2: the model", contents: "1*.ipynb"}
-      - {section: "Course 3: estimators and pre-training", contents: "2*.ipynb"}
-      - {section: "Course 4: commands and benchmarks", contents: "3*.ipynb"}
+      - {section: "Course 1: tables and distances", contents: "/0*.ipynb"}
+      - {section: "Course 2: the model", contents: "/1*.ipynb"}
+      - {section: "Course 3: estimators and pre-training", contents: "/2*.ipynb"}
+      - {section: "Course 4: commands and benchmarks", contents: "/3*.ipynb"}
       - {section: Reference, contents: "reference/*.ipynb"}
 
 metadata-files: [nbdev.yml]

@@ -8,6 +8,7 @@ __all__ = ['MANIFEST', 'TARGET', 'TASKS', 'PMLB_URL', 'OPENML_URL', 'TableInfo',
 
 # %% ../nbs/26_corpus.ipynb #bdcd7d2e
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,7 +59,7 @@ def _table_path(folder: Path, name: str) -> Path:
     raise FileNotFoundError(f"The manifest lists {name!r}, but {folder} has no such table.")
 
 
-def list_tables(folder: str | Path, suite: str | None = None) -> list[TableInfo]:
+def list_tables(folder: str | os.PathLike[str], suite: str | None = None) -> list[TableInfo]:
     """List the tables of a corpus, in the manifest's order.
 
     Parameters
@@ -111,7 +112,13 @@ def read_table(info: TableInfo) -> tuple[pd.DataFrame, NDArray[Any]]:
 
 
 def add_table(
-    folder: str | Path, name: str, X: pd.DataFrame, y: Any, *, task: str, origin: str = ""
+    folder: str | os.PathLike[str],
+    name: str,
+    X: pd.DataFrame,
+    y: Any,
+    *,
+    task: str,
+    origin: str = "",
 ) -> None:
     """Store a table in a corpus, and start the corpus if there is none.
 
@@ -178,7 +185,7 @@ def _from_openml(name: str) -> _Download:
     return table.data, table.target, task, f"OpenML {table.details['id']}: {table.details['name']}"
 
 
-def fetch_corpus(source: str, names: Iterable[str | int], folder: str | Path) -> Path:
+def fetch_corpus(source: str, names: Iterable[str | int], folder: str | os.PathLike[str]) -> Path:
     """Download public tables into a corpus. Those that it already has are skipped.
 
     Parameters

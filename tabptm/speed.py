@@ -225,14 +225,15 @@ def _operations(rows: _Rows) -> _Readings:
 
 
 def _corpus(protocol: str, folder: str | Path, rows: _Rows) -> _Readings:
-    for build in (_tabptm, _catboost):
+    models: dict[str, Callable[[bool], Any]] = {"tabptm": _tabptm, "catboost": _catboost}
+    for build in models.values():  # a warm-up
         for n_classes in (0, 2):
             _whole_job(build, 100, 100, 8, n_classes)
     for info in list_tables(folder):
         (X, y), classify = read_scorable(info), info.task == TASKS[0]
         if protocol == "capped" or len(y) > 7000:
             splits = make_splits(y, classify, protocol)
-            for name, build in {"tabptm": _tabptm, "catboost": _catboost}.items():
+            for name, build in models.items():
                 runs = [score_split(build(classify), X, y, *split, classify) for split in splits]
                 yield f"{name}, {info.name}", "seconds", gmean([r["wall_seconds"] for r in runs])
 
