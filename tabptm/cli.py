@@ -6,6 +6,8 @@
 __all__ = ['app', 'demo', 'predict', 'fit', 'evaluate', 'fetch', 'pretrain', 'benchmark', 'speed', 'run', 'main']
 
 # %% ../nbs/38_cli.ipynb #f492452f
+import gc
+import io
 import logging
 import sys
 import warnings
@@ -427,4 +429,11 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     """Run the `tabptm` program."""
-    sys.exit(run(sys.argv[1:]))
+    # Importing PyTorch makes a great many lasting objects. By default the collector would search
+    # them for garbage again and again while they load, and once more on the way out.
+    gc.set_threshold(500_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as in files, whatever the locale
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

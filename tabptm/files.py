@@ -84,7 +84,8 @@ def _detect_encoding(path: Path) -> str:
 def _detect_separator(lines: Sequence[str]) -> str:
     import clevercsv
 
-    dialect = clevercsv.Sniffer().detect("".join(lines), delimiters=list(",;\t|"))
+    n_lines = max(4, 50_000 // max(map(len, lines), default=1))  # its time grows with the text
+    dialect = clevercsv.Sniffer().detect("".join(lines[:n_lines]), delimiters=list(",;\t|"))
     return (dialect and dialect.delimiter) or ","
 
 
@@ -104,7 +105,10 @@ def _text_rows(path: Path, options: ReadOptions) -> Iterator[_Row]:
                 yield line, cells
                 line = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"line {line} has an unclosed or misplaced quote ({error})") from error
+        raise ValueError(
+            f"line {line} has an unclosed or misplaced quote ({error}); mend that line, or give "
+            "the --separator"
+        ) from error
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"cannot be read as {encoding}; give its --encoding ({error})") from error
 
@@ -143,11 +147,14 @@ def _header_position(rows: Sequence[list[str]]) -> int:
     return next(i for i, filled in enumerate(fullness) if filled >= 0.75 * typical)
 
 
-def _column_names(header: Sequence[str]) -> list[str]:
+def _column_names(header: Sequence[str], line: int) -> list[str]:
     names = [cell.strip() or f"{UNNAMED}{i}" for i, cell in enumerate(header)]
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
-        raise ValueError(f"more than one column is called {repeated[0]!r}; rename one")
+        raise ValueError(
+            f"in the header on line {line}, more than one column is called {repeated[0]!r}; "
+            "rename one, or add a header if there is none"
+        )
     return names
 
 
@@ -189,15 +196,27 @@ def _text_frame(cells: list[str], names: list[str]) -> pd.DataFrame:
     return frame
 
 # %% ../nbs/30_files.ipynb #4f4c295e
+def _without_empty_rows(rows: Iterator[_Row]) -> Iterator[_Row]:
+    n_empty = n_inside = 0
+    for row in rows:
+        if any(map(str.strip, row[1])):
+            n_inside = n_empty
+            yield row
+        else:
+            n_empty += 1
+    if n_inside:  # worth saying, as the results no longer line up with the file's lines
+        _log.warning(f"Skipped {n_inside:,} empty row(s).")
+
+
 def _table_chunks(rows: Iterator[_Row], chunk_cells: int) -> Iterator[pd.DataFrame]:
-    filled = (row for row in rows if any(map(str.strip, row[1])))
+    filled = _without_empty_rows(rows)
     sample = list(islice(filled, _SAMPLE_ROWS))
     if not sample:
         raise ValueError("the file is empty")
     (header_line, header), *body = sample[_header_position([cells for _, cells in sample]) :]
     if body and _is_units_row(body[0][1], [cells for _, cells in body[1:]]):
         _log.warning(f"Skipped line {body.pop(0)[0]}: it holds units, not values.")
-    names = _column_names(header)
+    names = _column_names(header, header_line)
     width = len(names)
     named_width = max(i + 1 for i, cell in enumerate(header) if cell.strip())
     chunk_size = max(chunk_cells // width, 1) * width
@@ -295,6 +314,8 @@ def read_chunks(
     path, options = Path(path), options or ReadOptions()
     path.stat()  # a missing file gets the system's own message, whatever its format
     try:
+        if not (path.is_file() or path.is_dir()):
+            raise ValueError("a pipe cannot be read; save the table to a file first")
         if is_parquet(path):
             for group in list_row_groups(path):
                 yield from group.chunks(chunk_cells)

@@ -18,6 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .files import UNNAMED, match_names
+from .frames import MAX_CLASSES
 from .parsing import MISSING, decimal_mark, parse_numbers, to_number
 
 # %% ../nbs/31_labelled.ipynb #cd6b782a
@@ -30,9 +31,10 @@ def _detect_task(text: "pd.Series[str]", numbers: NDArray[np.float64] | None) ->
         if sum(numeric) > max(MAX_WHOLE_NUMBER_CLASSES, 0.8 * len(numeric)):
             raise _not_numbers(text, "mend it, or give --task classification")
         return "classification"
-    values = np.unique(numbers[~np.isnan(numbers)])
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     whole = bool(np.all(values == np.round(values)))
-    few = len(values) <= (MAX_WHOLE_NUMBER_CLASSES if whole else 2)
+    limit = min(MAX_WHOLE_NUMBER_CLASSES if whole else 2, counts.sum() // 2)
+    few = len(values) <= limit or (whole and len(values) <= 2)
     return "classification" if few or text.str.fullmatch(r"0\d+").any() else "regression"
 
 
@@ -145,9 +147,13 @@ def split_target(
     if skipped := int((~labelled).sum()):
         _log.warning(f"Skipped {skipped:,} row(s) without a target.")
         X, y = X[labelled].reset_index(drop=True), y[labelled]
-    classes = f" with {y.nunique():,} classes" if task == "classification" else ""
-    _log.info(
-        f"Taking {target!r} as {task}{classes}, from {len(X):,} rows and {X.shape[1]:,} columns "
-        "(--task overrides)."
-    )
+    sizes = f"Rows: {len(X):,}, columns: {X.shape[1]:,}"
+    if task == "classification":
+        if (n_classes := y.nunique()) > MAX_CLASSES:
+            raise ValueError(
+                f"the target {target!r} has {n_classes:,} classes, and the limit is "
+                f"{MAX_CLASSES:,}; is it the right column?"
+            )
+        sizes += f", classes: {n_classes:,}"
+    _log.info(f"Taking {target!r} as {task} (--task overrides). {sizes}.")
     return LabelledTable(X, y.to_numpy(), target, task)

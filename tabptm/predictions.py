@@ -42,7 +42,10 @@ def _features(model: Model, rows: pd.DataFrame) -> Any:
     names = getattr(model, "feature_names_in_", None)
     if names is None:  # fitted on an array, so columns can only go by position
         return rows.to_numpy()
-    return rows[match_names(names, rows.columns)].set_axis(names, axis=1)
+    try:
+        return rows[match_names(names, rows.columns)].set_axis(names, axis=1)
+    except ValueError as error:
+        raise ValueError(f"the new rows do not match the training table: {error}") from error
 
 
 def _results(model: Model, X: Any, coverage: float) -> pd.DataFrame:

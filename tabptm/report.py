@@ -101,7 +101,8 @@ _PAGE = """<!doctype html>
   table { border-collapse: collapse }
   th, td { padding: .2rem .8rem; border-bottom: 1px solid #ddd; text-align: right }
   th:first-child { text-align: left; font-weight: normal }
-  figure { display: inline-block; width: 26rem; max-width: 100%; margin: 0; vertical-align: top }
+  figure { display: inline-block; width: 26rem;
+    max-width: 95%; margin: 0 1rem 0 0; vertical-align: top }
   img { width: 100% }
 </style>
 <h1>Predicting {{ table.target }}</h1>
@@ -109,7 +110,7 @@ _PAGE = """<!doctype html>
 Each row was predicted by a model that had not seen it ({{ n_folds }} random folds).
 <h2>Scores</h2>
 <table>
-<tr><th><th>TabPTM<th>Best constant
+<tr><th><th>TabPTM<th>Constant
 {% for name, ours, constant in scores.itertuples() %}
 <tr><th>{{ name }}<td>{{ format_score(ours) }}<td>{{ format_score(constant) }}
 {% endfor %}

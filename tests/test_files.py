@@ -193,7 +193,9 @@ def target(cells, feature="1", **options):
         ([f"{i:03}" for i in range(20)], "classification", [f"{i:03}" for i in range(20)]),
         ([True, False], "classification", [True, False]),
         ([3, 7, 7], "classification", [3, 7, 7]),
-        (list(map(str, range(11))), "regression", list(range(11))),
+        (list(range(10)) * 2, "classification", list(range(10)) * 2),
+        (list(range(11)) * 2, "regression", list(range(11)) * 2),
+        (["250", "310", "199", "250"], "regression", [250, 310, 199, 250]),
         (["1,5", "2,25", "1.000,5", "NA", "inf"], "regression", [1.5, 2.25, 1000.5]),
     ],
 )
@@ -213,9 +215,14 @@ def test_a_word_among_numbers_does_not_make_them_classes():
         target([*map(str, np.arange(30) / 4), "approx 12"])
 
 
-def test_skipped_rows_are_counted(caplog):
-    target(["a", "b", None, ""])
-    assert "Skipped 2 row(s)" in caplog.text
+def test_too_many_classes_are_refused():
+    with pytest.raises(ValueError, match="2,001 classes"):
+        target([f"id-{i}" for i in range(2001)])
+
+
+def test_skipped_rows_are_counted(tmp_path, caplog):
+    split_target(read(tmp_path, "x,y\n1,a\n,\n2,\n3,?\n4,b\n\n\n"), "y")
+    assert "Skipped 1 empty row(s)" in caplog.text and "Skipped 2 row(s) without" in caplog.text
 
 
 def test_exported_row_index_is_no_feature(tmp_path):
