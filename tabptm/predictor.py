@@ -15,16 +15,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .blend import Calibration
 from .checkpoints import Checkpoint, load_checkpoint
 from .distance_metric import Metric
 from .encoding import Encoding, Integers, Values
+from .full_representation import ClassVectors, FullContext, TargetVectors, fit_full_context
+from .kernel_solves import CellSmoother, Smoother
+from .kernel_views import KernelView
+from .linear_views import Design, LinearView
 from .meta_representation import PaperContext, fit_paper_context, is_learnable
 from .models import NORMAL_SCORES, interpolate_quantiles, representation_of
 from .mutual_information import Labels
-from .partitions import Index
+from .partitions import Index, Partition
 from .runtime import CPU, chunks, map_rows, parallel_map, resolve_device, threads
+from .views import FitView, make_problem
 
-Context = PaperContext
+Context = PaperContext | FullContext
 
 # %% ../nbs/19_predictor.ipynb #83ab6f0b
 def standardise(y: Values) -> tuple[Values, float, float]:
@@ -41,11 +47,15 @@ def fit_context(
     values: Values,
     n_levels: Integers,
     y: Labels,
-    extra_views: Sequence[Any] = (),
+    extra_views: Sequence[FitView] = (),
     **options: Any,
 ) -> Context:
-    """The `"paper"` or `"full"` context of a table; `options` go to its fitting function."""
-    if extra_views:
+    """The `"paper"` or `"full"` context of a table; `options` are those of `make_problem`."""
+    if representation == "full":
+        problem = make_problem(values, n_levels, y, **options)
+        if is_learnable(problem.encoding, y):
+            return fit_full_context(problem, len(n_levels), extra_views)
+    elif extra_views:
         raise ValueError("extra_views needs variant='full'; the published variants have no views.")
     return fit_paper_context(values, n_levels, y, **options)
 
@@ -146,7 +156,7 @@ def fit_predictor(
     variant: str = "full",
     checkpoint: str | os.PathLike[str] | None = None,
     sample_weight: Values | None = None,
-    extra_views: Sequence[Any] = (),
+    extra_views: Sequence[FitView] = (),
     seed: int = 0,
     device: str = "auto",
     n_jobs: int | None = None,
@@ -186,4 +196,8 @@ def fit_predictor(
 
 
 # Everything that a fitted predictor is made of, for saving it without pickle.
-STATE_CLASSES = (Predictor, Checkpoint, PaperContext, Encoding, Metric, Index)
+STATE_CLASSES = (
+    *(Predictor, Checkpoint, PaperContext, Encoding, Metric, Index, Partition),
+    *(FullContext, ClassVectors, TargetVectors, Calibration),
+    *(KernelView, Smoother, CellSmoother, LinearView, Design),
+)
