@@ -7,6 +7,7 @@ __all__ = ['predict_dask', 'use_cluster', 'predict_file_on']
 
 # %% ../nbs/34_cluster.ipynb #2338d37a
 import copy
+import logging
 import uuid
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
@@ -66,9 +67,12 @@ def _connect(scheduler: str) -> Any:
     from distributed import Client
 
     try:
-        return Client(scheduler)
+        client = Client(scheduler)
     except OSError as error:
         raise OSError(f"no Dask scheduler answers at {scheduler}") from error
+    if not client.nthreads():
+        logging.getLogger("tabptm").warning(f"Waiting for a worker to join {scheduler}.")
+    return client
 
 
 @contextmanager
