@@ -10,7 +10,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -247,8 +246,10 @@ class TabPTMEstimator(TableEstimator):
             raise ValueError(f"variant must be one of {self._variants}, not {self.variant!r}.")
         if rows.weights is not None and not rows.weights.any():
             raise ValueError("Every sample weight is zero, so there is no row to learn from.")
+        if not isinstance(self.n_jobs, int | np.integer | None):
+            raise ValueError(f"n_jobs must be a whole number or None, not {self.n_jobs!r}.")
         seed = self.random_state
-        if not isinstance(seed, Integral):
+        if not isinstance(seed, int | np.integer) or seed < 0:
             seed = check_random_state(seed).randint(2**31 - 1)
         target, n_classes = self._encode_target(rows)
         schema, values = infer_schema(rows.table.iloc[rows.kept], self.categorical_features)

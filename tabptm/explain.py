@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from .predictor import Predictor
 
+from .predictor import Predictor
 from .schema import Schema
 
 if TYPE_CHECKING:

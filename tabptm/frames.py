@@ -68,7 +68,10 @@ def _convert(X: Any) -> pd.DataFrame:
         return X.to_pandas()
     if sparse.issparse(X):
         X = X.toarray()
-    return pd.DataFrame(X if np.ma.isMaskedArray(X) else np.asarray(X), copy=False)
+    array = X if np.ma.isMaskedArray(X) else np.asarray(X)
+    if not array.dtype.isnative:  # pandas cannot pick rows from big-endian data
+        array = array.astype(array.dtype.newbyteorder())
+    return pd.DataFrame(array, copy=False)
 
 
 def as_frame(X: Any) -> pd.DataFrame:

@@ -80,7 +80,11 @@ def test_containers(kind, table):
     assert_array_equal(fit_outputs(kind, pa.table(X), pa.array(y)), expected)
     numbers = X.iloc[:, :3].to_numpy(float)
     expected = fit_outputs(kind, numbers, y)
-    for same in [sparse.csr_matrix(numbers), sparse.csc_array(numbers), np.asfortranarray(numbers)]:
+    for same in [
+        sparse.csr_matrix(numbers),
+        sparse.csc_array(numbers),
+        numbers.astype(">f8", order="F"),
+    ]:
         assert_array_equal(fit_outputs(kind, same, y), expected)
 
 

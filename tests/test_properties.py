@@ -34,7 +34,14 @@ CELLS = [
     (st.none() | st.timedeltas(), object),
     (TYPED_LOOKING, object),
     (DATE_TEXT, object),
-    (st.floats() | st.integers() | st.decimals(allow_nan=False) | st.binary() | st.lists(st.none()), object),
+    (
+        st.floats()
+        | st.integers()
+        | st.decimals(allow_nan=False)
+        | st.binary()
+        | st.lists(st.none()),
+        object,
+    ),
 ]
 
 

@@ -160,6 +160,13 @@ def test_loading_builds_only_listed_classes_and_never_unpickles(path):
             tabptm.load(path)
 
 
+def test_a_model_that_holds_code_is_not_saved(path):
+    model = TabPTMClassifier().fit(*orders()).set_params(extra_views=[lambda problem: problem])
+    with pytest.raises(TypeError, match="stores data, never code"):
+        model.save(path)
+    assert not path.exists()
+
+
 def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
     model = TabPTMClassifier().fit(*orders())
     model.save(path)
