@@ -181,8 +181,8 @@ def _million(n_classes: int, rows: _Rows) -> _Readings:
 
 
 def _growing_rows(rows: _Rows) -> _Readings:
-    for n in (1000, 10_000, 100_000):
-        yield from _in_new_process(str(rows(n)), _tabptm, rows(n), rows(1000), 30, 2)
+    for n in (rows(1000), 10 * rows(1000), 100 * rows(1000)):
+        yield from _in_new_process(str(n), _tabptm, n, rows(1000), 30, 2)
 
 
 def _growing_columns(rows: _Rows) -> _Readings:
@@ -211,7 +211,7 @@ def _operations(rows: _Rows) -> _Readings:
             "predict_interval, 1,000 rows": lambda: regressor.predict_interval(new),
             "kneighbors, 1,000 rows": lambda: classifier.kneighbors(new),
             "explain, 1 row": lambda: classifier.explain(new[:1]),
-            "explain, 100 rows": lambda: classifier.explain(new[:100]),
+            "explain, 10 rows": lambda: classifier.explain(new[:10]),
             "partial_fit, 10 more rows": lambda: growing.partial_fit(X[:10], labels[:10]),
             "save": lambda: classifier.save(path),
             "load": lambda: tabptm.load(path),
