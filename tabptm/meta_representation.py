@@ -9,7 +9,6 @@ __all__ = ['sorted_neighbors', 'log_distances', 'is_learnable', 'rows_per_chunk'
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 

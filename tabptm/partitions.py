@@ -66,7 +66,9 @@ def partition(rows: Tensor, cell_size: int) -> tuple[Partition, list[Tensor]]:
         return direction, float(along[middle - 1] + along[middle]) / 2, halves
 
     rows, level = rows.contiguous(), [torch.arange(len(rows), device=rows.device)]
-    directions, thresholds, children, cell_of_node, cells = [], [], [], [], list[Tensor]()
+    directions: list[Tensor] = []
+    cells: list[Tensor] = []
+    thresholds, children, cell_of_node = [], [], []
     depth, n_nodes = -1, 1
     while level:
         cuts = parallel_map(cut, level)

@@ -1,0 +1,99 @@
+"""Pre-training, fine-tuning and checkpoint files."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_diabetes, load_iris, load_wine
+
+import tabptm
+from tabptm import checkpoints, episodes, pretraining
+from tabptm.checkpoints import load_checkpoint
+from tabptm.corpus import add_table
+from tabptm.models import VARIANTS
+
+TINY = {"episodes": 18, "steps": 10, "n_jobs": 1, "progress": False}
+NETWORKS = [(variant, task) for task, variants in VARIANTS.items() for variant in variants]
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    for load in [load_iris, load_wine, load_diabetes]:
+        task = "regression" if load is load_diabetes else "classification"
+        add_table(folder, load.__name__, *load(return_X_y=True, as_frame=True), task=task)
+    return folder
+
+
+@pytest.mark.parametrize(("variant", "task"), NETWORKS)
+def test_a_pretrained_network_predicts(variant, task, corpus, tmp_path):
+    path = tabptm.pretrain(corpus, tmp_path / "own.safetensors", variant=variant, task=task, **TINY)
+    used = load_checkpoint(variant, task, path).corpus
+    assert used["validation"] and not used["validation"].keys() & used["training"].keys()
+    X, y = load_iris(return_X_y=True)
+    kind = tabptm.TabPTMClassifier if task == "classification" else tabptm.TabPTMRegressor
+    own, shipped = (kind(variant=variant, checkpoint=c).fit(X, y) for c in (path, None))
+    method = "predict_proba" if task == "classification" else "predict"
+    assert np.isfinite(getattr(own, method)(X)).all()
+    assert not np.allclose(getattr(own, method)(X), getattr(shipped, method)(X))
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(corpus, tmp_path, monkeypatch):
+    def run(name):
+        path = tabptm.pretrain(corpus, tmp_path / name, variant="paper", **TINY)
+        return load_checkpoint("paper", "classification", path)
+
+    whole, measure, stages = run("whole"), pretraining._mean_loss, []
+
+    def stop_once(*arguments):
+        stages.append(1)
+        if len(stages) == 5:
+            raise KeyboardInterrupt
+        return measure(*arguments)
+
+    monkeypatch.setattr(pretraining, "_mean_loss", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        run("stopped")
+    monkeypatch.setattr(episodes, "draw_episode", None)  # the episodes must come from the cache
+    resumed = run("stopped")
+    assert len(stages) == len(whole.recipe["validation_loss"]) + 1
+    assert resumed.recipe == whole.recipe
+    assert all(torch.equal(resumed.weights[name], whole.weights[name]) for name in whole.weights)
+
+
+def test_finetuning_takes_text_labels_and_leaves_only_the_checkpoint(tmp_path):
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    y = y.map({0: "a", 1: "b", 2: "c"})
+    path = tabptm.finetune([(X, y)], tmp_path / "tuned.safetensors", task="classification", **TINY)
+    assert list(tmp_path.iterdir()) == [path]
+    assert (
+        tabptm.TabPTMClassifier(checkpoint=path).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    )
+    with pytest.raises(ValueError, match=r"\[\(X, y\)\]"):
+        tabptm.finetune((X, y), path, task="classification")
+
+
+def test_a_bad_output_path_is_refused_before_the_work(corpus, tmp_path):
+    with pytest.raises(ValueError, match="Cannot write"):
+        tabptm.pretrain(corpus, tmp_path / "missing" / "own.safetensors")
+
+
+def test_weights_for_another_representation_are_refused(tmp_path, monkeypatch):
+    path = checkpoints.save_checkpoint(load_checkpoint("full", "regression"), tmp_path / "old")
+    monkeypatch.setitem(checkpoints.REPRESENTATION_VERSIONS, "full", 1000)
+    with pytest.raises(ValueError, match="version 1000"):
+        load_checkpoint("full", "regression", path)
+
+
+@pytest.mark.parametrize(("variant", "task"), NETWORKS)
+def test_shipped_weights_come_from_the_default_recipe(variant, task):
+    recipe = load_checkpoint(variant, task).recipe
+    sizes = pretraining.DEFAULT_SIZES[variant.removesuffix("-transformer"), task]
+    assert (recipe["episodes"], recipe["steps"]) == sizes
+    assert min(recipe["validation_loss"]) < recipe["validation_loss"][0]
+
+
+def test_shipped_weights_are_small():
+    files = (Path(tabptm.__file__).parent / "weights").iterdir()
+    assert 0 < sum(file.stat().st_size for file in files) < 5_000_000
