@@ -44,6 +44,6 @@ ABLATIONS = {
         "plain-kernel": ("plain",),
         "sharpened-kernel": ("Manhattan",),
         "three-kernels": ("Manhattan", "Euclidean", "plain"),
-        "five-views": VIEW_NAMES,
+        "all-views": VIEW_NAMES,
     }.items()
 }

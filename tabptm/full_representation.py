@@ -15,7 +15,14 @@ import torch
 from scipy.special import entr
 from torch import Tensor
 
-from .blend import Calibration, blend_weights, calibrate, for_every_class
+from tabptm.blend import (
+    Calibration,
+    LogView,
+    blend_weights,
+    calibrate,
+    fit_log_view,
+    for_every_class,
+)
 from .encoding import Encoding, Values
 from .kernel_views import KernelFit, KernelView, fit_kernel_view
 from .linear_views import fit_linear_view
@@ -24,8 +31,9 @@ from .partitions import Index, index_by_class, search_all
 from .runtime import parallel_map
 from .views import Fit, FitView, Problem, View
 
-# The built-in views. The network knows any others only through the blend.
-VIEW_NAMES = ("Manhattan", "Euclidean", "plain", "additive", "linear")
+# The built-in views; the last is linear in the log-odds, or is the blend of a number's logarithm.
+# The network knows any others only through the blend.
+VIEW_NAMES = ("Manhattan", "Euclidean", "plain", "additive", "linear", "logarithmic")
 N_VIEWS = len(VIEW_NAMES)
 RANKS = [0, 1, 2, 4, 7, 11]  # of the sorted distances; those between add little
 
@@ -41,7 +49,7 @@ def _table_facts(problem: Problem, fits: list[Fit], weights: Tensor, errors: Ten
         min(float(entr(problem.information).sum()), 5) / 2,
         problem.encoding.n_numbers / n_features,
     ]
-    traits = [min(max(trait, -4), 4) for fit in fits[:N_VIEWS] for trait in fit.traits]
+    traits = [min(max(trait, -4), 4) for fit in fits for trait in fit.traits]
     logs = (errors + 1e-6 * errors[-1] + 1e-12).log()
     against_blend = (10 * (logs[:N_VIEWS] - logs[-2])).asinh() / 2
     against_constant = (logs[:-1] - logs[-1]).asinh()
@@ -55,23 +63,21 @@ class ClassVectors:
     """Builds one vector for each class."""
 
     calibration: Calibration
-    typical_loss: float
     facts: Tensor  # (n_classes, n_facts)
     n_neighbors: ClassVar[int] = 12
 
     def __call__(self, estimates: Tensor, rows: Tensor) -> list[Tensor]:
-        """`estimates` are the built-in views' and then the blend's, (6, n_rows, n_targets)."""
+        """`estimates` are the built-in views' and then the blend's, (7, n_rows, n_targets)."""
         estimates, prior = for_every_class(estimates), self.calibration.prior
         log_chances = self.calibration(estimates).permute(1, 2, 0)
         lifts = (estimates / (prior * (1 - prior) + 1e-9).sqrt()).asinh().permute(1, 2, 0)
         start = log_chances[..., -1:]
         from_blend = (log_chances[..., :-1] - start).asinh()
-        # The logistic view's small probabilities mean something, which the soft floor would hide.
-        additive = ((estimates[VIEW_NAMES.index("additive")] + prior).clamp(min=0) + 1e-5).log()[
-            ..., None
-        ] / 4
-        unit = torch.full_like(start, self.typical_loss)
-        return [start, unit, from_blend, start.asinh(), start.exp(), additive, lifts]
+        # A logistic view's small probabilities mean something, which the soft floor would hide.
+        logistic = estimates[[VIEW_NAMES.index("additive"), VIEW_NAMES.index("logarithmic")]]
+        unfloored = ((logistic + prior).clamp(min=0) + 1e-5).log().permute(1, 2, 0) / 4
+        unit = torch.ones_like(start)
+        return [start, unit, from_blend, start.asinh(), start.exp(), unfloored, lifts]
 
 
 def _class_vectors(problem: Problem, loo: Tensor, table_facts: Tensor) -> ClassVectors:
@@ -94,7 +100,7 @@ def _class_vectors(problem: Problem, loo: Tensor, table_facts: Tensor) -> ClassV
     own = [(prior[:, None] + 1e-4).log() / 2, prior[:, None], (counts / 50).log() / 2]
     own += [by_class[:, -1:] / 2, (5 * (by_class[:, :-1] - by_class[:, -1:])).asinh()]
     facts = torch.cat([*own, torch.cat(shared).expand(len(prior), -1)], 1)
-    return ClassVectors(calibration, float(mean_loss[-1].exp()), facts)
+    return ClassVectors(calibration, facts)
 
 # %% ../nbs/19_full_representation.ipynb #1cb01e5c
 @dataclass
@@ -109,7 +115,7 @@ class TargetVectors:
     n_neighbors: ClassVar[int] = 24
 
     def __call__(self, estimates: Tensor, rows: Tensor) -> list[Tensor]:
-        """`estimates` are the built-in views' and then the blend's, (6, n_rows, 1)."""
+        """`estimates` are the built-in views' and then the blend's, (7, n_rows, 1)."""
         estimates, unit = estimates.permute(1, 2, 0), self.typical_error
         start, residuals = estimates[..., -1:], self.residuals[rows].double()
         gaps = (self.labels[rows] - start) / unit
@@ -140,6 +146,14 @@ def _target_vectors(
     return TargetVectors(labels, scaled, torch.stack(labels.aminmax()), unit, facts)
 
 # %% ../nbs/19_full_representation.ipynb #85937134
+def _with_log_view(estimates: Tensor, log_view: LogView | None) -> Tensor:
+    """For a numeric target, trade the views' second columns for one more view."""
+    if log_view is None:
+        return estimates
+    before, after = estimates[..., :1].tensor_split([N_VIEWS - 1])
+    return torch.cat([before, log_view(estimates)[None], after])
+
+
 def _with_blend(estimates: Tensor, weights: Tensor) -> Tensor:
     """The built-in views' estimates, then the blend of all."""
     blend = torch.tensordot(weights.to(estimates), estimates, 1)
@@ -153,6 +167,7 @@ class FullContext:
     encoding: Encoding
     manhattan: KernelView
     other_views: list[View]
+    log_view: LogView | None
     blend_weights: Tensor
     indexes: list[Index]
     vectors: ClassVectors | TargetVectors
@@ -176,7 +191,8 @@ class FullContext:
         found, rows = sorted_neighbors(
             self.indexes, points, self.vectors.n_neighbors, self.row_weights
         )
-        parts = self.vectors(_with_blend(torch.stack(estimates), self.blend_weights), rows)
+        views = _with_log_view(torch.stack(estimates), self.log_view)
+        parts = self.vectors(_with_blend(views, self.blend_weights), rows)
         # In the kernel's own units, the nearest distance says how much the smoothers are guessing.
         in_kernel_units = (found[..., :1] + 0.01).log().clamp(max=3) / 2
         parts += [log_distances(found)[..., RANKS].clamp(max=5), in_kernel_units]
@@ -213,19 +229,25 @@ def fit_full_context(
         manhattan_and_index,
         lambda: fit_kernel_view(problem, 2).fit,
         lambda: fit_kernel_view(problem, 1, 3 * problem.relevance).fit,
-        lambda: fit_linear_view(problem, additive=True),
+        lambda: fit_linear_view(problem, additive=True, logistic=True),
         lambda: fit_linear_view(problem),
     ]
+    if len(problem.prior):
+        tasks.append(lambda: fit_linear_view(problem, logistic=True))
     (manhattan, indexes), *others = parallel_map(lambda task: task(), tasks)
     fits = [manhattan.fit, *others]
     fits += [_checked(fit_view(problem), problem) for fit_view in extra_views]
 
     targets, loo_weights = problem.targets[-problem.n_loo :], problem.tail_weights(problem.n_loo)
     loo = torch.stack([fit.loo.float() for fit in fits])
+    log_view = None
+    if problem.log_scale is not None:
+        log_view = fit_log_view(problem.log_scale, loo, targets, loo_weights)
+        loo, targets = _with_log_view(loo, log_view), targets[:, :1]
     weights = blend_weights(loo - targets, loo_weights)
     loo = _with_blend(loo, weights)
     errors = torch.cat([loo - targets, targets[None]]).square().sum(2) @ loo_weights / len(targets)
-    facts = _table_facts(problem, fits, weights.float(), errors)
+    facts = _table_facts(problem, fits[: len(tasks)], weights.float(), errors)
     vectors = (
         _class_vectors(problem, loo, facts)
         if len(problem.prior)
@@ -235,6 +257,7 @@ def fit_full_context(
         problem.encoding,
         manhattan.view,
         [fit.view for fit in fits[1:]],
+        log_view,
         weights,
         indexes,
         vectors,

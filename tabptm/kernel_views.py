@@ -122,8 +122,8 @@ def fit_kernel_view(problem: Problem, p: float, weights: Values | None = None) -
     """Fit a kernel view of norm 1 or 2: sharpened, or under the feature `weights` given."""
     n_rows, rng = len(problem.targets), np.random.default_rng([problem.seed, int(p)])
     sampler = BlockSampler(problem, rows_for(p, problem.standard, problem.rank), rng)
-    # The plain view works at short range, where landmarks have little to add.
-    n_landmarks = 512 if weights is None else 128
+    # The plain view works at short range, where distant rows have little to add.
+    n_landmarks, dense_rows = (512, DENSE_ROWS) if weights is None else (128, DENSE_ROWS // 2)
     weights, noise_level = sharpen(problem, sampler, p) if weights is None else (weights, 0.15)
     metric, mixing = Metric(problem.by_column(weights).cpu(), p), None
     blocks = sampler.draw(metric)
@@ -134,13 +134,15 @@ def fit_kernel_view(problem: Problem, p: float, weights: Values | None = None) -
             blocks, mixing = mixed, candidate.to(problem.targets)
     del sampler  # its rows can be large
     factor, noise_level = tune(blocks, p, noise_level)
+    if n_rows > 1000 and not len(problem.prior):
+        noise_level *= 0.7  # the whole table supports a closer fit than its blocks
     noise_level = max(noise_level, 2e-7 * min(n_rows, DENSE_ROWS))  # float32 can do no better
 
     embed = Embedding(Metric(problem.by_column(weights * factor**p), p), mixing)
     noise = noise_level / problem.row_weights
     system = embed(problem.standard, problem.rank), problem.targets, noise, p, problem.n_loo
     solution = (
-        solve_dense(*system) if n_rows <= DENSE_ROWS else solve_in_cells(*system, n_landmarks)
+        solve_dense(*system) if n_rows <= dense_rows else solve_in_cells(*system, n_landmarks)
     )
     smoother, alpha, errors = solution
 

@@ -46,7 +46,7 @@ class Design:
 def make_design(problem: Problem, additive: bool) -> Design:
     """The design of the linear or the additive view."""
     relevance, n_numbers = problem.relevance[problem.encoding.feature], problem.encoding.n_numbers
-    many = len(relevance) * problem.targets.shape[1] >= 160
+    many = len(relevance) * (len(problem.prior) if len(problem.prior) > 2 else 1) >= 160
     n_knots = 10 if len(problem.targets) > 500 else 6
     knots = np.array([-0.75, 0.75]) if many else np.linspace(-1.5, 1.5, n_knots)
     ranked = np.argsort(-relevance, kind="stable")
@@ -119,8 +119,8 @@ class LinearView:
         )
 
 
-def fit_linear_view(problem: Problem, additive: bool = False) -> Fit:
-    """Fit the linear view, or the additive one."""
+def fit_linear_view(problem: Problem, additive: bool = False, logistic: bool = False) -> Fit:
+    """Fit the linear or the additive view; on log-odds, if `logistic` and classes are few."""
     design, n_loo = make_design(problem, additive), problem.n_loo
     terms = design(problem.standard[-MAX_ROWS:], problem.rank[-MAX_ROWS:])
     # Centred terms of mean square 1 in all, so that a penalty means the same on every table.
@@ -130,7 +130,7 @@ def fit_linear_view(problem: Problem, additive: bool = False) -> Fit:
 
     targets, weights = problem.targets[-MAX_ROWS:].T, problem.tail_weights(MAX_ROWS)
     shares = None
-    if additive and 0 < len(problem.prior) <= MAX_LOGISTIC_CLASSES:
+    if logistic and 0 < len(problem.prior) <= MAX_LOGISTIC_CLASSES:
         shares = problem.prior[-len(targets) :]
         path = _logistic_path(terms, weights, (targets > 0).float(), n_loo)
     else:

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .blend import Calibration
+from .blend import Calibration, LogView
 from .checkpoints import Checkpoint, load_checkpoint
 from .distance_metric import Metric
 from .encoding import MAX_LEVELS, Encoding, Integers, Values
@@ -29,7 +29,7 @@ from .models import NORMAL_SCORES, interpolate_quantiles, representation_of
 from .mutual_information import Labels
 from .partitions import Index, Partition
 from .runtime import CPU, chunks, map_rows, parallel_map, resolve_device, threads
-from .views import FitView, make_problem
+from .views import FitView, LogScale, make_problem
 
 Context = PaperContext | FullContext
 
@@ -205,6 +205,6 @@ def fit_predictor(
 # Everything that a fitted predictor is made of, for saving it without pickle.
 STATE_CLASSES = (
     *(Predictor, Checkpoint, PaperContext, Encoding, Metric, Index, Partition),
-    *(FullContext, ClassVectors, TargetVectors, Calibration),
+    *(FullContext, ClassVectors, TargetVectors, Calibration, LogView, LogScale),
     *(KernelView, Embedding, Smoother, CellSmoother, LinearView, Design),
 )

@@ -163,8 +163,8 @@ def cache_folder(output: str | os.PathLike[str], cache: str | os.PathLike[str] |
 DEFAULT_SIZES = {  # episodes and steps
     ("paper", "classification"): (8000, 4000),
     ("paper", "regression"): (5000, 3000),
-    ("full", "classification"): (12_000, 5000),
-    ("full", "regression"): (4500, 3000),
+    ("full", "classification"): (12_000, 3000),
+    ("full", "regression"): (4500, 1200),
 }
 
 
