@@ -53,6 +53,7 @@ def _fill(
     values: Values,
     source: Integers,
     level: Values,
+    if_unseen: Values,
     knots: Values,
     ranks: Values,
     moments: Values,
@@ -79,7 +80,10 @@ def _fill(
         for k in range(n_numbers, len(source)):
             for i in range(start, stop):
                 x = values[i, source[k]]
-                out[0, k, i] = out[1, k, i] = np.isnan(x) if np.isnan(level[k]) else x == level[k]
+                if np.isnan(level[k]):
+                    out[0, k, i] = out[1, k, i] = np.isnan(x)
+                else:
+                    out[0, k, i] = out[1, k, i] = if_unseen[k] if x < 0 else 1.0 * (x == level[k])
 
 # %% ../nbs/04_encoding.ipynb #b26a2284
 @dataclass
@@ -94,11 +98,14 @@ class Encoding:
         The category code that an indicator marks; NaN for a gap indicator or a number.
     feature : array of shape (n_columns,)
         The feature that each column belongs to, in ascending order.
+    if_unseen : array of shape (n_columns,)
+        What an indicator holds for a level that was not in the training rows.
     """
 
     source: Integers
     level: Values
     feature: Integers
+    if_unseen: Values
     knots: Values
     ranks: Values
     moments: Values
@@ -114,7 +121,7 @@ class Encoding:
         out = np.empty((2, len(self.source), len(values)), np.float32)
         values = np.require(values, np.float64, ["C", "W"])  # one layout, so one compilation
         knots, ranks = np.ascontiguousarray(self.knots), np.ascontiguousarray(self.ranks)
-        _fill(values, self.source, self.level, knots, ranks, self.moments, out)
+        _fill(values, self.source, self.level, self.if_unseen, knots, ranks, self.moments, out)
         return out
 
     def centred(self, columns: Encoded) -> Encoded:
@@ -157,8 +164,10 @@ def fit_encoding(values: Values, n_levels: Integers) -> tuple[Encoding, Encoded]
     level = np.array([code for _, levels in levels_of for code in levels], np.float64)
     feature = np.repeat(np.arange(len(widths)), widths)
 
+    # Two levels share one column, where 0 would mean the second level rather than neither.
+    if_unseen = np.where(widths[feature] == 1, 0.5, 0.0)
     unset = np.empty(0, np.float32)
-    encoding = Encoding(source, level, feature, *description, centre=unset, scale=unset)
+    encoding = Encoding(source, level, feature, if_unseen, *description, unset, unset)
     columns = encoding.uncentred(values)
     variance = np.stack([half.var(1) for half in columns])
     scale = np.maximum(np.sqrt(variance), [[0.4], [0.12]])

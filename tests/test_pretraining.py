@@ -89,8 +89,8 @@ def test_weights_for_another_representation_are_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("variant", "task"), NETWORKS)
 def test_shipped_weights_come_from_the_default_recipe(variant, task):
     recipe = load_checkpoint(variant, task).recipe
-    sizes = pretraining.DEFAULT_SIZES[variant.removesuffix("-transformer"), task]
-    assert (recipe["episodes"], recipe["steps"]) == sizes
+    default = pretraining.DEFAULT_RECIPES[variant.removesuffix("-transformer"), task]
+    assert (recipe["episodes"], recipe["steps"], recipe["peak_rate"]) == default
     assert min(recipe["validation_loss"]) < recipe["validation_loss"][0]
 
 
