@@ -49,7 +49,7 @@ class Metric:
         return distances(self.embed(queries), self.embed(rows), self.p)
 
 # %% ../nbs/06_distance_metric.ipynb #eee651a7
-TILE = 512
+TILE = 256
 BRAY_CURTIS = 0.0  # how the compiled kernels spell "braycurtis"
 
 

@@ -21,6 +21,7 @@ from tqdm.auto import tqdm
 from .checkpoints import REPRESENTATION_VERSIONS
 from .encoding import Integers, Values
 from .frames import as_frame
+from .full_representation import PRETRAINED_ROWS
 from .meta_representation import is_learnable
 from .mutual_information import Labels
 from .predictor import fit_context, standardise
@@ -63,7 +64,7 @@ def _as_classes(target: Values, is_category: bool, rng: np.random.Generator) -> 
 
 
 def _context_size(n_rows: int, rng: np.random.Generator) -> int:
-    ranges = [(4, 30), (30, 200), (200, 700), (700, 2400), (2400, 12_000)]
+    ranges = [(4, 30), (30, 200), (200, 700), (700, 2400), (2400, PRETRAINED_ROWS)]
     low, high = ranges[rng.choice(len(ranges), p=[0.04, 0.33, 0.41, 0.2, 0.02])]
     return min(int(low * (high / low) ** rng.random()), int(0.8 * n_rows))
 

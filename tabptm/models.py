@@ -101,15 +101,18 @@ class Network(nn.Module):
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
-    def forward(self, features: Tensor) -> Tensor:
-        """Logits (n_rows, n_classes); or the mean, then the quantiles, (n_rows, 20)."""
+    def forward(self, features: Tensor, trust: float = 1.0) -> Tensor:
+        """Logits (n_rows, n_classes); or the mean, then the quantiles, (n_rows, 20).
+
+        `trust` scales the network's correction to the starting logits or mean.
+        """
         inputs, start, unit = self.read(features)
         output: Tensor = self.head(self.body(inputs))
         stretch, shift, gates, bends = output.tensor_split([1, 2, 2 + self.n_views], -1)
         # Our representation's first inputs are each view's difference from the blend.
-        shift = shift + 0.3 * (gates * inputs[..., : self.n_views]).sum(-1, keepdim=True)
+        shift = trust * (shift + 0.3 * (gates * inputs[..., : self.n_views]).sum(-1, keepdim=True))
         if self.classifies:
-            return (start * (1 + 0.3 * stretch) + shift)[..., 0]
+            return (start * (1 + 0.3 * trust * stretch) + shift)[..., 0]
         spread = stretch.clamp(-8, 4).exp() * (bends + NORMAL_SCORES.to(bends)).sort().values
         return start + unit * torch.cat([shift, shift + spread], 1)
 

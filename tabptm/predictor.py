@@ -9,6 +9,7 @@ __all__ = ['Context', 'STATE_CLASSES', 'standardise', 'fit_context', 'Predictor'
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,13 @@ from .checkpoints import Checkpoint, load_checkpoint
 from .distance_metric import Metric
 from .encoding import MAX_LEVELS, Encoding, Integers, Values
 from .frames import MAX_CELLS
-from .full_representation import ClassVectors, FullContext, TargetVectors, fit_full_context
+from tabptm.full_representation import (
+    PRETRAINED_ROWS,
+    ClassVectors,
+    FullContext,
+    TargetVectors,
+    fit_full_context,
+)
 from .kernel_solves import CellSmoother, Smoother
 from .kernel_views import Embedding, KernelView
 from .linear_views import Design, LinearView
@@ -94,6 +101,7 @@ class Predictor:
     offset: Values  # added to the output: the target's mean, or each class's log weight
     scale: float
     lowest: float
+    trust: float
     n_jobs: int | None
 
     @property
@@ -111,7 +119,9 @@ class Predictor:
             with torch.inference_mode():
                 features = self.context.describe(part)
                 size = min(4096, 2**21 // len(self.offset) ** 2)  # attention is square in classes
-                return map_rows(self.checkpoint.network, features, size).cpu()
+                return map_rows(
+                    partial(self.checkpoint.network, trust=self.trust), features, size
+                ).cpu()
 
         if self.constant_output is None:
             outputs = torch.cat(self._in_chunks(run, values))
@@ -199,7 +209,8 @@ def fit_predictor(
     learnable = is_learnable(context.encoding, y)
     constant = None if learnable else _output_without_features(y, n_classes, sample_weight)
     weights = weights if where == CPU else _moved(weights, where)
-    return Predictor(context, weights, constant, offset, scale, lowest, n_jobs)
+    trust = min(PRETRAINED_ROWS / len(y), 1) ** 0.5 if variant == "full" else 1.0
+    return Predictor(context, weights, constant, offset, scale, lowest, trust, n_jobs)
 
 
 # Everything that a fitted predictor is made of, for saving it without pickle.
