@@ -500,6 +500,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                 'tabptm.runtime._SerialLibraries.__init__': ('runtime.html#_seriallibraries.__init__', 'tabptm/runtime.py'),
                                 'tabptm.runtime._blas': ('runtime.html#_blas', 'tabptm/runtime.py'),
                                 'tabptm.runtime._join': ('runtime.html#_join', 'tabptm/runtime.py'),
+                                'tabptm.runtime._keep_this_thread_serial': ('runtime.html#_keep_this_thread_serial', 'tabptm/runtime.py'),
+                                'tabptm.runtime._set_blas_threads': ('runtime.html#_set_blas_threads', 'tabptm/runtime.py'),
                                 'tabptm.runtime.atomic_write': ('runtime.html#atomic_write', 'tabptm/runtime.py'),
                                 'tabptm.runtime.chunks': ('runtime.html#chunks', 'tabptm/runtime.py'),
                                 'tabptm.runtime.compiled': ('runtime.html#compiled', 'tabptm/runtime.py'),

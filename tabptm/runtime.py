@@ -38,7 +38,20 @@ _this_thread = _Membership()
 
 @cache
 def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas(), counts, strict=True):
+        library.set_num_threads(count)
+        # From 3.8, threadpoolctl ignores all other threads until the one that set a count lets go.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
+
+
+def _keep_this_thread_serial() -> None:
+    torch.get_num_threads()  # a thread's first use resets its count, so get that over with
+    torch.set_num_threads(1)
 
 
 class _SerialLibraries:
@@ -51,9 +64,10 @@ class _SerialLibraries:
         with self.lock:
             if not self.callers:
                 self.torch_threads = torch.get_num_threads()
-                self.blas_limit = _blas().limit(limits=1)
+                self.blas_threads = [library.num_threads for library in _blas()]
+                _set_blas_threads([1] * len(self.blas_threads))
             self.callers += 1
-            torch.set_num_threads(1)
+            _keep_this_thread_serial()
             return self.torch_threads
 
     def __exit__(self, *error: object) -> None:
@@ -61,7 +75,7 @@ class _SerialLibraries:
             self.callers -= 1
             torch.set_num_threads(self.torch_threads)  # PyTorch also keeps a count for each thread
             if not self.callers:
-                self.blas_limit.restore_original_limits()
+                _set_blas_threads(self.blas_threads)
 
 
 _serial_libraries = _SerialLibraries()
@@ -69,7 +83,7 @@ _serial_libraries = _SerialLibraries()
 
 def _join(pool: ThreadPoolExecutor) -> None:
     _this_thread.inside, _this_thread.is_worker, _this_thread.pool = True, True, pool
-    torch.set_num_threads(1)
+    _keep_this_thread_serial()
 
 
 @contextmanager
