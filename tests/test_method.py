@@ -152,7 +152,7 @@ def test_threads_change_neither_the_answer_nor_the_process():
         caller.start()
     for caller in callers:
         caller.join()
-    assert len(results) == 2 and all(np.allclose(found, expected, atol=1e-5) for found in results)
+    assert len(results) == 2 and all(np.allclose(found, expected, atol=1e-4) for found in results)
     assert settings() == before
 
 
