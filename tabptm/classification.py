@@ -103,6 +103,7 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         # A class without a row that counts is unknown to the predictor, and has probability zero.
         self._class_weights = self._weigh(classes, totals)[totals > 0]
         self.classes_, self._learnt = classes, np.flatnonzero(totals)
+        self._as_predicted = self.class_weight is None and bool(totals.all())
         return super()._adopt(rows, schema, predictor)
 
     def _weigh(self, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[np.float64]:
@@ -125,8 +126,10 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         return weights
 
     def _outputs(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        probabilities = np.zeros((len(values), len(self.classes_)))
         learnt = self._predictor.probabilities(values)
+        if self._as_predicted:
+            return learnt
+        probabilities = np.zeros((len(values), len(self.classes_)))
         probabilities[:, self._learnt] = shift_prior(learnt, self._class_weights)
         return probabilities
 

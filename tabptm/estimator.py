@@ -20,9 +20,10 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from .explain import Explainer, Explanation, other_neighbors
-from .frames import MAX_CLASSES, as_frame, check_size
+from .frames import MAX_CLASSES, as_frame, check_size, is_numeric_matrix
 from .parsing import Cells
 from .predictor import Predictor, fit_predictor
+from .runtime import threads
 from .schema import Schema, infer_schema
 from .storage import SavedModel, TrainingRows, write_model
 
@@ -103,6 +104,8 @@ def as_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
     """A scikit-learn estimator that takes any table and remembers its columns."""
 
+    schema_: Schema
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
@@ -134,6 +137,16 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         validate_data(self, frame, reset=False, skip_check_array=True)
         return frame
 
+    def _values(self, X: Any) -> NDArray[np.float64]:
+        """X as the schema reads it."""
+        # A matrix as wide as a training table without names has nothing more to be checked.
+        unnamed = is_numeric_matrix(X) and not hasattr(self, "feature_names_in_")
+        if unnamed and X.shape[1] == getattr(self, "n_features_in_", None):
+            check_size(*X.shape)
+        else:
+            X = self._matching_frame(X)
+        return self.schema_.transform(X)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
 
@@ -159,7 +172,7 @@ def _joined(old: TrainingRows, new: TrainingRows) -> TrainingRows:
             ]
         )
     declared = tuple(dict.fromkeys(old.declared_classes + new.declared_classes))
-    return TrainingRows(table, as_target(np.concatenate(targets)), weights, declared)
+    return TrainingRows(table, as_target(np.concatenate(targets)), weights, declared, old.day_first)
 
 # %% ../nbs/25_estimator.ipynb #dcc59e6a
 class TabPTMEstimator(TableEstimator):
@@ -252,7 +265,9 @@ class TabPTMEstimator(TableEstimator):
         if not isinstance(seed, int | np.integer) or seed < 0:
             seed = check_random_state(seed).randint(2**31 - 1)
         target, n_classes = self._encode_target(rows)
-        schema, values = infer_schema(rows.table.iloc[rows.kept], self.categorical_features)
+        with threads(self.n_jobs):  # text columns need some linear algebra
+            table = rows.table.iloc[rows.kept]
+            schema, values = infer_schema(table, self.categorical_features, rows.day_first)
         predictor = fit_predictor(
             values,
             schema.n_levels,
@@ -278,11 +293,9 @@ class TabPTMEstimator(TableEstimator):
     @property
     def _predictor(self) -> Predictor:
         """The predictor under the present `n_jobs`, which may be changed after fitting."""
+        if self.predictor_.n_jobs == self.n_jobs:
+            return self.predictor_
         return replace(self.predictor_, n_jobs=self.n_jobs)
-
-    def _values(self, X: Any) -> NDArray[np.float64]:
-        frame = self._matching_frame(X)
-        return self.schema_.transform(frame)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

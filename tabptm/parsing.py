@@ -11,9 +11,11 @@ import datetime
 import math
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import cached_property
+from itertools import chain, count, islice
 
 import numpy as np
 import pandas as pd
@@ -134,14 +136,16 @@ def _in_24_hours(clock: str) -> str:
 
 
 def _year_first(text: str, day_first: bool) -> str | None:
-    """Respell a date so that it has one reading; None if the text is not shaped like a date."""
-    if _ONE_READING.fullmatch(text):
-        return text
+    """Respell a date to have one reading: "" if there is no such month, None if it is no date."""
     if date := _YEAR_LAST.fullmatch(text):
         first, _, second, year, clock = date.groups(default="")
         day, month = (first, second) if day_first else (second, first)
+        if int(month) > 12:
+            return ""
         century = "" if len(year) == 4 else "20" if int(year) < 69 else "19"  # as strptime does
         return f"{century}{year}-{month:0>2}-{day:0>2} {_in_24_hours(clock)}".strip()
+    if _ONE_READING.fullmatch(text):
+        return text
     return f"1970-01-01 {_in_24_hours(text)}" if _TIME_OF_DAY.fullmatch(text) else None
 
 
@@ -187,34 +191,38 @@ def _open_dates(texts: list[str]) -> list[str]:
     return [date[0] for date in dates if int(date[1]) != int(date[3])]
 
 
-def date_order(texts: list[str]) -> tuple[bool | None, bool]:
-    """Decide whether dates put the day first (None if it never matters), and if that is a guess."""
-    if evidence := _settled_order(texts):
-        return True in evidence, False
-    if not _open_dates(texts):
-        return None, False
-    unevenness, span = {}, {}
+def _order_of_series(texts: list[str]) -> bool | None:
+    """Whether monthly or quarterly dates are day-first; None if these are not such a series."""
+    widest_gap = {}
     for day_first in (True, False):
         days = np.floor(to_days(texts, day_first))
         gaps = np.diff(np.unique(days[~np.isnan(days)]))
-        unevenness[day_first] = gaps.max() / np.median(gaps) if len(gaps) else 1
-        span[day_first] = gaps.sum()
-    if max(unevenness.values()) > 5 * min(unevenness.values()):
-        return bool(unevenness[True] < unevenness[False]), False
-    return bool(span[True] <= span[False]), True
+        if len(gaps) < 7 or gaps.sum() <= 366:
+            return None
+        widest_gap[day_first] = gaps.max()
+    spread, bunched = sorted(widest_gap.values())
+    return bool(widest_gap[True] == spread) if spread < 200 and bunched > 330 else None
+
+
+def date_order(texts: list[str]) -> bool | None:
+    """Decide whether dates put the day first: None if it never matters, an error if it is open."""
+    if evidence := _settled_order(texts):
+        return True in evidence
+    if not (open_dates := _open_dates(texts)):
+        return None
+    if (day_first := _order_of_series(texts)) is None:
+        raise ValueError(
+            f"{open_dates[0]!r} could start with the day or the month, and no date in the column "
+            "says which. Write the dates as YYYY-MM-DD."
+        )
+    return day_first
 
 
 def _order_of_new_dates(texts: list[str], training: bool | None) -> bool:
     """Whether new dates are day-first: as in training or, if that is unknown, as they show."""
-    evidence = _settled_order(texts)
     if training is None:
-        if not evidence and (open_dates := _open_dates(texts)):
-            raise ValueError(
-                f"{open_dates[0]!r} could start with the day or the month, and the training dates "
-                "do not say which. Write the dates as YYYY-MM-DD."
-            )
-        return True in evidence
-    if contrary := evidence.get(not training):
+        return bool(date_order(texts))
+    if contrary := _settled_order(texts).get(not training):
         raise ValueError(
             f"its training dates were read {'day' if training else 'month'} first, but "
             f"{contrary!r} cannot be. Write both tables' dates one way, best as YYYY-MM-DD."
@@ -222,6 +230,9 @@ def _order_of_new_dates(texts: list[str], training: bool | None) -> bool:
     return training
 
 # %% ../nbs/01_parsing.ipynb #fa343a1b
+_WORD = re.compile(r"\w+")
+
+
 class Cells:
     """One column's cells, read on demand as text, numbers or dates.
 
@@ -253,6 +264,21 @@ class Cells:
         """How many rows hold each tidy text."""
         texts, codes = self.distinct
         return dict(zip(texts, np.bincount(codes).tolist(), strict=True))
+
+    @cached_property
+    def sample(self) -> dict[str, int]:
+        """The `counts` of up to 400 texts from all over the column, without gaps."""
+        counted = islice(self.counts.items(), 0, None, 1 + len(self.counts) // 400)
+        return {text: n_rows for text, n_rows in counted if text.lower() not in NO_VALUE}
+
+    @cached_property
+    def words(self) -> tuple[list[str], NDArray[np.intp], NDArray[np.intp]]:
+        """The distinct words, and a (distinct text, word) pair for each word that a text holds."""
+        vocabulary: dict[str, int] = defaultdict(count().__next__)
+        number, texts = vocabulary.__getitem__, self.distinct[0]
+        found = [tuple({*map(number, _WORD.findall(text.casefold()))}) for text in texts]
+        holders = np.repeat(np.arange(len(texts)), list(map(len, found)))
+        return list(vocabulary), holders, np.fromiter(chain.from_iterable(found), np.intp)
 
     @cached_property
     def plain_numbers(self) -> NDArray[np.float64] | None:

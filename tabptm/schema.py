@@ -9,10 +9,11 @@ __all__ = ['Reader', 'Number', 'Category', 'Date', 'Text', 'Schema', 'infer_sche
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, compress, islice
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .frames import as_frame, is_numeric_matrix
 from tabptm.parsing import (
-    NO_VALUE,
     Cells,
     date_order,
     looks_like_date,
@@ -120,14 +121,15 @@ def _calendar(days: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.column_stack([days, weekday, *circles])
 
 # %% ../nbs/02_schema.ipynb #e22af1c4
-def _varies(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _varies(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Which columns hold more than one value, counting NaN as a value."""
 
-    def differs(rows: NDArray[np.float64], first: NDArray[np.float64]) -> NDArray[np.bool_]:
+    def differs(rows: NDArray[Any], first: NDArray[Any]) -> NDArray[np.bool_]:
         return np.asarray(((rows != first) & ~(np.isnan(rows) & np.isnan(first))).any(axis=0))
 
     varies = differs(values[:64], values[0])  # settles most columns without a pass over the table
-    varies[~varies] = differs(values[:, ~varies], values[0, ~varies])
+    if not varies.all():
+        varies[~varies] = differs(values[:, ~varies], values[0, ~varies])
     return varies
 
 
@@ -143,20 +145,15 @@ class Date:
         return len(self.parts)
 
     @classmethod
-    def fit(cls, cells: Cells) -> "Date":
-        typed = cells.column.dtype.kind == "M"
-        day_first, guessed = (None, False) if typed else date_order(cells.distinct[0])
+    def fit(cls, cells: Cells, day_first: bool | None = None) -> "Date":
+        if day_first is None and cells.column.dtype.kind != "M":
+            if len(cells.counts) == 1:  # of no use, however it is read
+                return cls(None, [])
+            day_first = date_order(cells.distinct[0])
         days = cells.days(day_first)[0]
         known = days[~np.isnan(days)]
         parts = _varies(_calendar(known)) if len(known) else np.zeros(1, dtype=bool)
         parts[0] |= 0 < len(known) < len(days)  # whether a date is given may matter by itself
-        if guessed and parts.any():
-            warnings.warn(
-                f"The dates in column {cells.column.name!r} could start with the day or the month, "
-                f"and are read {'day' if day_first else 'month'} first. To be sure, write them as "
-                "YYYY-MM-DD.",
-                stacklevel=2,
-            )
         return cls(day_first, np.flatnonzero(parts).tolist())
 
     def read(self, cells: Cells) -> NDArray[np.float64]:
@@ -166,19 +163,15 @@ class Date:
 
 # %% ../nbs/02_schema.ipynb #ba6e829f
 _N_TOPICS, _N_KEYWORDS, _N_WORDS, _N_SAMPLED_TEXTS = 24, 12, 4096, 10_000
-_WORD = re.compile(r"\w+")
 
 
-def _word_matrix(texts: list[str], words: dict[str, int]) -> Any:
-    """A sparse matrix that marks the known words of each text, with rows of unit length."""
-    found = [
-        sorted({words[word] for word in _WORD.findall(text.casefold()) if word in words})
-        for text in texts
-    ]
-    counts = np.array([len(row) for row in found])
-    columns = np.fromiter(chain.from_iterable(found), dtype=np.intp)
-    entries = (np.repeat(counts, counts) ** -0.5, columns, np.r_[0, counts.cumsum()])
-    return sparse.csr_array(entries, shape=(len(texts), len(words)))
+def _word_matrix(cells: Cells, words: dict[str, int]) -> Any:
+    """A sparse matrix that marks the known words of each distinct text, in rows of unit length."""
+    vocabulary, holders, held = cells.words
+    columns = np.array([words.get(word, -1) for word in vocabulary], dtype=np.intp)[held]
+    rows, columns = holders[columns >= 0], columns[columns >= 0]
+    entries = np.bincount(rows)[rows] ** -0.5
+    return sparse.csr_array((entries, (rows, columns)), shape=(len(cells.distinct[0]), len(words)))
 
 
 @dataclass(frozen=True)
@@ -196,16 +189,18 @@ class Text:
     def fit(cls, cells: Cells) -> "Text":
         from sklearn.utils.extmath import randomized_svd
 
-        texts = sorted(cells.distinct[0])
-        texts = texts[:: 1 + len(texts) // _N_SAMPLED_TEXTS]
-        counts = Counter(word for text in texts for word in set(_WORD.findall(text.casefold())))
-        shared = [word for word, count in counts.items() if 1 < count < len(texts)]
+        texts, (vocabulary, holders, held) = cells.distinct[0], cells.words
+        sample = sorted(range(len(texts)), key=texts.__getitem__)
+        sample = sample[:: 1 + len(texts) // _N_SAMPLED_TEXTS]
+        n_holders = np.bincount(held[np.isin(holders, sample)], minlength=len(vocabulary))
+        counts = dict(zip(vocabulary, n_holders.tolist(), strict=True))
+        shared = [word for word, count in counts.items() if 1 < count < len(sample)]
         shared = sorted(shared, key=lambda word: (-counts[word], word))[:_N_WORDS]
         if not shared:
             return cls({}, np.empty((0, 0)))
         words = {word: i for i, word in enumerate(shared)}
-        rarity = np.log(len(texts) / np.array([counts[word] for word in shared]))
-        matrix = _word_matrix(texts, words) @ sparse.diags_array(rarity)
+        rarity = np.log(len(sample) / np.array([counts[word] for word in shared]))
+        matrix = _word_matrix(cells, words)[sample] @ sparse.diags_array(rarity)
         _, strength, topics = randomized_svd(matrix, _N_TOPICS, n_iter=3, random_state=0)
         topics = topics[strength > 1e-6 * strength[0]] * rarity
         return cls(words, np.hstack([topics.T, np.eye(len(words), min(len(words), _N_KEYWORDS))]))
@@ -213,7 +208,7 @@ class Text:
     def read(self, cells: Cells) -> NDArray[np.float64]:
         texts, rows = cells.distinct
         length = np.log1p([len(text) for text in texts])
-        return np.column_stack([length, _word_matrix(texts, self.words) @ self.topics])[rows]
+        return np.column_stack([length, _word_matrix(cells, self.words) @ self.topics])[rows]
 
 # %% ../nbs/02_schema.ipynb #3cddc84e
 Reader = Number | Category | Date | Text
@@ -221,7 +216,7 @@ _ID_NAME = re.compile(r"(?i:(?:.*[\W_])?id|index|unnamed: 0|row[ _]?number)|.*[a
 _MIN_ID_ROWS = 10  # in fewer rows, even a real category may not repeat
 
 
-def _is_numbering(name: object, numbers: NDArray[np.float64]) -> bool:
+def _is_numbering(name: object, numbers: NDArray[Any]) -> bool:
     if len(numbers) < _MIN_ID_ROWS or not _ID_NAME.fullmatch(str(name).strip()):
         return False
     return bool((numbers == np.floor(numbers)).all()) and len(np.unique(numbers)) == len(numbers)
@@ -232,15 +227,8 @@ def _is_categorical(dtype: Any) -> bool:
     return in_arrow or isinstance(dtype, pd.CategoricalDtype)
 
 
-def _sample(cells: Cells) -> dict[str, int]:
-    """Up to 400 distinct values from all over the column, without gaps, and their counts."""
-    step = 1 + len(cells.counts) // 400
-    counted = islice(cells.counts.items(), 0, None, step)
-    return {text: count for text, count in counted if text.lower() not in NO_VALUE}
-
-
 def _mostly(test: Callable[[str], bool], cells: Cells) -> bool:
-    sample = _sample(cells)
+    sample = cells.sample
     spare_values, spare_rows = len(sample) / 10, sum(sample.values()) / 50
     for text, count in sample.items():
         if not test(text):
@@ -259,15 +247,16 @@ def _holds_numbers(cells: Cells) -> bool:
     )
 
 
-def _choose_reader(cells: Cells) -> Reader | None:
+def _choose_reader(cells: Cells, day_first: bool | None) -> Reader | None:
     """The reader for a column that does not hold numbers."""
     if cells.column.dtype.kind == "M":
         return Date.fit(cells)
-    sample = list(_sample(cells))
+    sample = list(cells.sample)
     if _mostly(looks_like_date, cells):
-        valid = np.isfinite(to_days(sample, True)) | np.isfinite(to_days(sample, False))
+        some = sample[:: 1 + len(sample) // 50]
+        valid = np.isfinite(to_days(some, True)) | np.isfinite(to_days(some, False))
         if valid.mean() >= 0.8:  # codes such as 45-67-89 have the shape, but are not dates
-            return Date.fit(cells)
+            return Date.fit(cells, day_first)
     texts, n_given = cells.counts, len(cells.column) - cells.counts.get("", 0)
     seldom_repeats = n_given >= _MIN_ID_ROWS and len(texts) > 0.9 * n_given
     n_words = sum(text.count(" ") + 1 for text in sample) / max(len(sample), 1)
@@ -286,7 +275,7 @@ def _naming(cells: Cells) -> Iterator[None]:
 
 def _split(
     frame: pd.DataFrame, wanted: Iterable[int], as_cells: Container[int]
-) -> tuple[list[int], NDArray[np.float64], dict[int, Cells]]:
+) -> tuple[list[int], NDArray[Any], dict[int, Cells]]:
     """The positions and values of the wanted numeric columns, and the cells of the others."""
     dtypes = frame.dtypes.tolist()
     if any(dtype.kind == "c" for dtype in dtypes):
@@ -300,9 +289,10 @@ def _split(
     if not typed:
         return typed, np.empty((len(frame), 0)), others
     numeric = frame if len(typed) == len(dtypes) else frame.take(typed, axis=1)
-    nullable = not all(isinstance(dtypes[j], np.dtype) for j in typed)
-    block = numeric.to_numpy(np.float64, **({"na_value": np.nan} if nullable else {}))
-    return typed, block, others
+    kinds = {dtypes[j] for j in typed}
+    if not all(isinstance(kind, np.dtype) for kind in kinds):
+        return typed, numeric.to_numpy(np.float64, na_value=np.nan), others
+    return typed, numeric.to_numpy(np.float64 if len(kinds) > 1 else None), others
 
 
 def _table_decimal(columns: Iterable[Cells], default: str) -> str:
@@ -336,7 +326,14 @@ class Schema:
         """For each original column: number, category, date, text or ignored."""
         return [type(reader).__name__.lower() if reader else "ignored" for reader in self.readers]
 
-    def transform(self, frame: pd.DataFrame) -> NDArray[np.float64]:
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether each column is either one number or ignored."""
+        return all(
+            not each or (isinstance(each, Number) and not each.words) for each in self.readers
+        )
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
         """Read a table that has the training table's columns, in the same order.
 
         Returns
@@ -344,8 +341,11 @@ class Schema:
         ndarray of shape (n_rows, n_values)
             Numbers, with NaN for missing, and category codes, with -1 for unseen.
         """
+        frame = X if self._is_plain and is_numeric_matrix(X) else as_frame(X)
         if frame.shape[1] != len(self.readers):
             raise ValueError(f"Expected {len(self.readers)} columns, got {frame.shape[1]}.")
+        if isinstance(frame, np.ndarray):
+            return frame.take(self.source, axis=1).astype(np.float64, copy=False)
         used = {j: reader for j, reader in enumerate(self.readers) if reader}
         as_cells = {j for j, each in used.items() if not isinstance(each, Number) or each.words}
         typed, block, others = _split(frame, used, as_cells)
@@ -353,10 +353,10 @@ class Schema:
         return self._read(typed, block, others, _table_decimal(numbers, self.decimal))
 
     def _read(
-        self, typed: list[int], block: NDArray[np.float64], others: dict[int, Cells], decimal: str
+        self, typed: list[int], block: NDArray[Any], others: dict[int, Cells], decimal: str
     ) -> NDArray[np.float64]:
         if len(typed) == len(self.source):
-            return np.array(block, order="C")
+            return np.array(block, np.float64, order="C")
         values = np.empty((len(block), len(self.source)))
         starts = np.searchsorted(self.source, np.arange(len(self.readers)))
         values[:, starts[typed]] = block
@@ -395,7 +395,9 @@ def _positions(columns: pd.Index, features: Any) -> set[int]:
 
 
 def infer_schema(
-    frame: pd.DataFrame, categorical_features: Any = None
+    frame: pd.DataFrame,
+    categorical_features: Any = None,
+    day_first: Mapping[int, bool] | None = None,
 ) -> tuple[Schema, NDArray[np.float64]]:
     """Decide how to read each column of a training table, and read it.
 
@@ -405,6 +407,8 @@ def infer_schema(
         The training table, without its target.
     categorical_features : list of str, int or bool, optional
         Columns to read as categories whatever they hold: names, positions or a mask.
+    day_first : mapping, optional
+        The date order of the columns at these positions, where it is known already.
 
     Returns
     -------
@@ -423,8 +427,9 @@ def infer_schema(
     )
     if not useful.all():
         typed, block = list(compress(typed, useful)), block[:, useful]
+    plain = Number()
     for j in typed:
-        readers[j] = Number()
+        readers[j] = plain
 
     numbers = {j: cells for j, cells in others.items() if j not in marked and _holds_numbers(cells)}
     decimal = _table_decimal(numbers.values(), ".")
@@ -438,7 +443,7 @@ def infer_schema(
             reader = Number.fit(cells, decimal, unread) if is_useful else None
         else:
             with _naming(cells):
-                reader = _choose_reader(cells)
+                reader = _choose_reader(cells, (day_first or {}).get(j))
         if reader and reader.width and _n_levels(reader) != 1:
             readers[j] = reader
 

@@ -11,7 +11,7 @@ import json
 import os
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -95,6 +95,7 @@ class TrainingRows:
     target: NDArray[Any]
     weights: NDArray[np.float64] | None = None
     declared_classes: tuple[Any, ...] = ()  # named to `partial_fit`, perhaps without a row
+    day_first: dict[int, bool] = field(default_factory=dict)  # date orders from another release
 
     @property
     def kept(self) -> NDArray[np.intp] | slice:
@@ -192,14 +193,26 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
     return start.startswith(b"PK") and start.endswith(_HEADER.encode())
 
 
+def _date_orders(archive: zipfile.ZipFile) -> dict[int, bool]:
+    """How another release read each column of dates, if its schema can still be decoded."""
+    try:
+        readers = _decode(json.loads(archive.read("state.json"))["tuple"][0], archive).readers
+    except (KeyError, TypeError, ValueError):
+        return {}
+    orders = {j: each.day_first for j, each in enumerate(readers) if isinstance(each, Date)}
+    return {j: day_first for j, day_first in orders.items() if day_first is not None}
+
+
 def _read_archive(archive: zipfile.ZipFile) -> SavedModel:
     stored = json.loads(archive.read(_HEADER))
     if stored["format"] > FORMAT:
         raise ValueError("a newer release of tabptm wrote it; upgrade to open it")
     header = {key: _decode(value, archive) for key, value in stored.items()}
     rows = _rows_from_arrow(pa.ipc.open_file(archive.read("rows.arrow")).read_all(), header)
-    is_current = header["stamp"] == _stamp(header["parameters"]["variant"])
-    state = _decode(json.loads(archive.read("state.json")), archive) if is_current else None
+    if header["stamp"] == _stamp(header["parameters"]["variant"]):
+        state = _decode(json.loads(archive.read("state.json")), archive)
+    else:
+        state, rows = None, replace(rows, day_first=_date_orders(archive))
     return SavedModel(header["estimator"], header["parameters"], rows, state)
 
 

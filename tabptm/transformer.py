@@ -117,8 +117,8 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
             target = numeric_target(target)
         else:
             classes, target = class_codes(target)
-        schema, values = infer_schema(frame, self.categorical_features)
         with threads(self.n_jobs):
+            schema, values = infer_schema(frame, self.categorical_features)
             self.context_ = fit_paper_context(
                 values,
                 schema.n_levels,
@@ -134,8 +134,7 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return each row's meta-representation. A training row is not its own neighbour."""
-        frame = self._matching_frame(X)
-        values = self.schema_.transform(frame)
+        values = self._values(X)
         own = _own_rows(_fingerprints(values), self._training)
         if len(self._training) == 1:  # there is no other row to describe it by
             own[:] = -1

@@ -142,12 +142,16 @@ def test_dates_with_gaps_and_far_years():
     assert np.isnan(read(DAYS, [NAN, NAN])).all() and np.isnan(read(DAYS, [pd.NaT])).all()
 
 
-def test_open_dates_are_read_as_the_evener_calendar():
-    months, days = pd.date_range("2020-01", periods=30, freq="MS"), DAYS[10:18].normalize()
-    for style in ("%d/%m/%Y", "%m/%d/%Y"):
-        assert_allclose(read(months.strftime(style)), read(months))
-        with pytest.warns(UserWarning, match="'x' could start with the day or the month"):
-            assert_allclose(read(days.strftime(style)), read(days))
+@pytest.mark.parametrize("style", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_open_dates_are_refused_unless_they_are_a_series(style):
+    months = pd.date_range("2020-01", periods=30, freq="MS")
+    for series in (months, months[::3], months.delete([2, 3, 11, 17, 18, 19])):
+        assert_allclose(read(series.strftime(style)), read(series))
+    scattered = pd.to_datetime(["2020-01-02", "2020-01-03", "2020-01-04", "2021-01-09"])
+    for dates in (DAYS[10:18], months[:12], months[1::12], scattered):
+        with pytest.raises(ValueError, match="'x'.*could start with the day or the month"):
+            read(dates.strftime(style))
+    assert kind(["01/02/2024"] * 5) == "ignored"
 
 
 def test_contradicting_dates_are_refused_by_name():
@@ -251,10 +255,21 @@ def test_marking_what_is_not_there(marked):
         infer_schema(pd.DataFrame({"a": [1, 2], "b": [1, 2]}), marked)
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4", ">f8", "i1", "u8", "?"])
+@pytest.mark.parametrize("marked", [None, [2]])
+def test_a_matrix_reads_as_its_frame_does(dtype, marked):
+    X = np.array([[0, 1, 1], [1, 1, 0], [2, 1, 0]], dtype, order="F")
+    schema, values = infer_schema(as_frame(X), marked)
+    assert values.dtype == np.float64 and schema.kinds[1] == "ignored"
+    assert_array_equal(schema.transform(X), values, strict=True)
+    with pytest.raises(ValueError, match="Expected 3 columns"):
+        schema.transform(X[:, :2])
+
+
 def test_values_never_share_memory_with_the_table():
     X = np.random.default_rng(0).normal(size=(5, 3))
     schema, values = infer_schema(as_frame(X))
-    for each in (values, schema.transform(as_frame(X))):
+    for each in (values, schema.transform(as_frame(X)), schema.transform(X)):
         assert not np.shares_memory(each, X) and each.flags.c_contiguous and each.flags.writeable
 
 

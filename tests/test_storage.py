@@ -110,6 +110,17 @@ def test_the_first_releases_file_still_opens():
     assert model.score(X[60:], y[60:]) > 0.85
 
 
+def test_fitting_again_keeps_the_date_order(path, monkeypatch):
+    X = pd.DataFrame({"day": [f"{k % 9 + 1}/3/2024" for k in range(40)]})
+    with monkeypatch.context() as lenient_release:
+        lenient_release.setattr("tabptm.schema.date_order", lambda texts: True)
+        model = TabPTMRegressor().fit(X, np.arange(40) % 9)
+    model.save(path)
+    edit_header(path, stamp=None)
+    with pytest.warns(UserWarning, match="fitted again"):
+        assert_array_equal(tabptm.load(path).predict(X), model.predict(X))
+
+
 def test_a_model_outlives_its_checkpoint(path, tmp_path):
     X, y = orders()
     shipped = Path(tabptm.__file__).parent / "weights" / "full-classification.safetensors"
