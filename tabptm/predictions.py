@@ -50,16 +50,13 @@ def _features(model: Model, rows: pd.DataFrame) -> Any:
 
 def _results(model: Model, X: Any, coverage: float) -> pd.DataFrame:
     # Estimators refuse an empty table, but an empty file or partition still needs typed columns.
-    if isinstance(model, TabPTMClassifier):
-        names = [f"probability_{label}" for label in model.classes_]
-        results = pd.DataFrame(model.predict_proba(X) if len(X) else [], columns=names, dtype=float)
-        labels = pd.Series(model.classes_).convert_dtypes()
-        prediction: Any = labels.array.take(results.to_numpy().argmax(axis=1))
-    else:
-        bounds: Any = model.predict_interval(X, coverage=coverage) if len(X) else []
-        results = pd.DataFrame(bounds, columns=["lower", "upper"], dtype=float)
-        prediction = pd.Series(model.predict(X) if len(X) else [], dtype=float)
-    results.insert(0, "prediction", prediction)
+    if isinstance(model, TabPTMRegressor):
+        figures: Any = model._mean_and_interval(X, coverage) if len(X) else []
+        return pd.DataFrame(figures, columns=["prediction", "lower", "upper"], dtype=float)
+    names = [f"probability_{label}" for label in model.classes_]
+    results = pd.DataFrame(model.predict_proba(X) if len(X) else [], columns=names, dtype=float)
+    labels = pd.Series(model.classes_).convert_dtypes()
+    results.insert(0, "prediction", labels.array.take(results.to_numpy().argmax(axis=1)))
     return results
 
 

@@ -137,11 +137,15 @@ class Predictor:
         """The expected target, shape (n_rows,)."""
         return self._outputs(values)[:, 0].clamp(min=self.lowest).numpy()
 
+    def mean_and_quantiles(self, values: Values, levels: Sequence[float] | Values) -> Values:
+        """The mean, then the quantiles at `levels` in (0, 1), shape (n_rows, 1 + n_levels)."""
+        outputs, asked = self._outputs(values), torch.tensor(levels, dtype=torch.float64)
+        both = torch.cat([outputs[:, :1], interpolate_quantiles(outputs[:, 1:], asked)], 1)
+        return both.clamp(min=self.lowest).numpy()
+
     def quantiles(self, values: Values, levels: Sequence[float] | Values) -> Values:
         """The target's quantiles at `levels` in (0, 1), shape (n_rows, n_levels)."""
-        asked = torch.tensor(levels, dtype=torch.float64)
-        quantiles = interpolate_quantiles(self._outputs(values)[:, 1:], asked)
-        return quantiles.clamp(min=self.lowest).numpy()
+        return self.mean_and_quantiles(values, levels)[:, 1:]
 
     def neighbors(self, values: Values, k: int) -> tuple[Values, Integers]:
         """Distances to the exact `k` nearest training rows, and their row numbers."""

@@ -97,6 +97,11 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
         ndarray of shape (n_rows, 2)
             The lower and the upper ends.
         """
+        return self._mean_and_interval(X, coverage)[:, 1:]
+
+    def _mean_and_interval(self, X: Any, coverage: float) -> NDArray[np.float64]:
+        """The mean, lower and upper end of each row, for the cost of one prediction."""
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
-        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        values, levels = self._values(X), [(1 - coverage) / 2, (1 + coverage) / 2]
+        return self._predictor.mean_and_quantiles(values, levels)

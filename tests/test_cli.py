@@ -67,6 +67,13 @@ def test_regression_intervals_follow_coverage(predict, orders):
     assert np.abs(wide["prediction"].to_numpy() - orders["cost"][150:]).mean() < 2
 
 
+def test_a_regression_table_holds_the_estimators_figures(orders):
+    X = orders[["depot", "weight"]]
+    model = tabptm.TabPTMRegressor().fit(X, orders["cost"])
+    expected = np.c_[model.predict(X), model.predict_quantiles(X, [0.1, 0.9])]
+    np.testing.assert_allclose(predict_frame(model, X, coverage=0.8), expected)
+
+
 def test_python_and_the_command_line_agree(predict):
     train, new = pd.read_csv("train.csv"), pd.read_csv("new.csv")
     model = tabptm.TabPTMClassifier().fit(train.drop(columns="Late"), train["Late"])
@@ -152,6 +159,7 @@ def test_no_new_rows_give_just_the_header(predict, orders, target):
         ("predict train.csv new.csv -t Late --task regression", 1, "not a number"),
         ("predict train.csv new.csv -t Late --variant best", 1, "'best'"),
         ("predict train.csv new.csv -t cost --coverage 90", 2, "such as 0.9"),
+        ("predict days.csv new.csv -t Late", 1, "'day': '02/01/2024' could start with the day"),
         ("fit train.csv -t Late -o new.csv", 1, "a table's name"),
         ("fit train.csv -t Late -o notes.txt", 1, "not a model"),
         ("fit train.csv -o model", 2, "--target"),
@@ -163,6 +171,7 @@ def test_no_new_rows_give_just_the_header(predict, orders, target):
 )
 def test_a_fault_is_one_line_and_changes_no_file(command, orders, tmp_path, line, status, message):
     orders.drop(columns="weight").to_csv("narrow.csv", index=False)
+    orders.sort_values("day")[:12].to_csv("days.csv", index=False, date_format="%d/%m/%Y")
     (tmp_path / "torn.csv").write_text(
         (tmp_path / "new.csv").read_text("utf-8") + "A-1,20", "utf-8"
     )
