@@ -54,6 +54,17 @@ def _fraction(value: float) -> float:
     return value
 
 
+def _answering(scheduler: str | None) -> str | None:
+    if scheduler is not None:
+        from tabptm.cluster import check_scheduler
+
+        try:
+            check_scheduler(scheduler)
+        except (OSError, ValueError) as error:
+            raise typer.BadParameter(str(error)) from error
+    return scheduler
+
+
 _Table = Annotated[Path, Argument(help="A CSV, TSV, Excel or Parquet file, or a Parquet folder.")]
 _Corpus = Annotated[Path, Argument(help="A folder of tables with a manifest.csv.")]
 _Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
@@ -79,7 +90,9 @@ _Separator = Annotated[
     str | None, Option(metavar="CHAR", help="Between cells, or 'tab'. Default: detected.")
 ]
 _Sheet = Annotated[str | None, Option(metavar="NAME", help="Of workbooks. Default: the first.")]
-_Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+_Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", callback=_answering, help="Run on this Dask cluster.")
+]
 _Suite = Annotated[str | None, Option(metavar="NAME", help="Use only this suite of the folder.")]
 _Results = Annotated[Path, Option("--output", "-o", help="The results file to start or extend.")]
 _Redo = Annotated[bool, Option("--redo", help="Replace earlier results instead of resuming.")]
@@ -109,11 +122,35 @@ def _read_options(encoding: str | None, separator: str | None, sheet: str | None
     return ReadOptions(encoding, separator, sheet)
 
 
-def _make_model(table: "LabelledTable", categorical: list[str] | None, **params: Any) -> "Model":
+def _read_labelled(
+    path: Path, options: "ReadOptions", target: str, task: str | None, ignore: list[str] | None
+) -> "LabelledTable":
+    from tabptm.files import read_table
+    from tabptm.labelled import split_target
+
+    return split_target(read_table(path, options), target, task=task, ignore=ignore or ())
+
+
+def _make_model(
+    table: "LabelledTable",
+    categorical: list[str] | None,
+    variant: str | None,
+    checkpoint: Path | None,
+    device: str,
+    n_jobs: int | None,
+    seed: int,
+) -> "Model":
     from tabptm.predictions import make_model
 
-    given = {name: value for name, value in params.items() if value is not None}
-    return make_model(table, categorical or (), **given)
+    return make_model(
+        table,
+        categorical or (),
+        variant=variant or "full",
+        checkpoint=checkpoint,
+        device=device,
+        n_jobs=n_jobs,
+        random_state=seed,
+    )
 
 
 @app.command()
@@ -123,11 +160,12 @@ def demo() -> None:
 
     from tabptm import evaluation
     from tabptm.labelled import split_target
+    from tabptm.predictions import make_model
 
     _log.info("The Wisconsin breast cancer table, as bundled with scikit-learn.")
     bunch = load_breast_cancer(as_frame=True)
     table = split_target(bunch.data.assign(diagnosis=bunch.target_names[bunch.target]), "diagnosis")
-    outcome = evaluation.evaluate(_make_model(table, None), table, progress=True)
+    outcome = evaluation.evaluate(make_model(table), table, progress=True)
     some = outcome.results.assign(truth=table.y).sample(5, random_state=0)
     print(f"Five rows, each predicted without its label\n{some.round(3)}\n\n{outcome}")
     _log.info("\nNext, on your own files: tabptm predict TRAIN.csv NEW.csv --target COLUMN")
@@ -163,8 +201,6 @@ def predict(
     sheet: _Sheet = None,
 ) -> None:
     """Predict each row of NEW, with probabilities or an interval."""
-    from tabptm.files import read_table
-    from tabptm.labelled import split_target
     from tabptm.output import TABLE_SUFFIXES, check_output
 
     options = _read_options(encoding, separator, sheet)
@@ -179,10 +215,9 @@ def predict(
     else:
         if target is None:
             raise ValueError(f"{train_or_model} is not a saved model, so give its --target COLUMN")
-        rows = read_table(train_or_model, options)
-        table = split_target(rows, target, task=task, ignore=ignore or ())
-        params = {"variant": variant, "checkpoint": checkpoint, "device": device, "n_jobs": n_jobs}
-        model = _make_model(table, categorical, random_state=seed, **params).fit(table.X, table.y)
+        table = _read_labelled(train_or_model, options, target, task, ignore)
+        model = _make_model(table, categorical, variant, checkpoint, device, n_jobs, seed)
+        model.fit(table.X, table.y)
 
     from tabptm.cluster import predict_file_on
 
@@ -210,8 +245,6 @@ def fit(
     sheet: _Sheet = None,
 ) -> None:
     """Save a model for predict. The file holds the training rows."""
-    from tabptm.files import read_table
-    from tabptm.labelled import split_target
     from tabptm.output import TABLE_SUFFIXES, check_output
 
     check_output(output, [train])
@@ -219,10 +252,9 @@ def fit(
         raise ValueError(f"{output} is a table's name; call the model something like model.tabptm")
     if output.exists() and output.stat().st_size and not _is_model(output):
         raise ValueError(f"{output} exists and is not a model; name another file")
-    rows = read_table(train, _read_options(encoding, separator, sheet))
-    table = split_target(rows, target, task=task, ignore=ignore or ())
-    params = {"variant": variant, "checkpoint": checkpoint, "device": device, "n_jobs": n_jobs}
-    _make_model(table, categorical, random_state=seed, **params).fit(table.X, table.y).save(output)
+    table = _read_labelled(train, _read_options(encoding, separator, sheet), target, task, ignore)
+    model = _make_model(table, categorical, variant, checkpoint, device, n_jobs, seed)
+    model.fit(table.X, table.y).save(output)
     _log.info(f"Wrote {output}. It holds the training rows, so share it as you would the table.")
 
 
@@ -246,19 +278,16 @@ def evaluate(
     sheet: _Sheet = None,
 ) -> None:
     """Show cross-validated scores and the important columns."""
-    from tabptm.files import read_table
-    from tabptm.labelled import split_target
     from tabptm.output import check_output
 
     if report:
         check_output(report, [table], [".html", ".htm"])
-    rows = read_table(table, _read_options(encoding, separator, sheet))
-    labelled = split_target(rows, target, task=task, ignore=ignore or ())
+    options = _read_options(encoding, separator, sheet)
+    labelled = _read_labelled(table, options, target, task, ignore)
 
     from tabptm import evaluation
 
-    params = {"variant": variant, "checkpoint": checkpoint, "device": device, "n_jobs": n_jobs}
-    model = _make_model(labelled, categorical, random_state=seed, **params)
+    model = _make_model(labelled, categorical, variant, checkpoint, device, n_jobs, seed)
     outcome = evaluation.evaluate(
         model, labelled, n_folds=folds, coverage=coverage, seed=seed, progress=True
     )

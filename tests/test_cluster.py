@@ -1,6 +1,7 @@
 """On a real cluster of worker processes, results equal the local ones."""
 
 import os
+import socket
 from pathlib import Path
 
 import joblib
@@ -120,6 +121,18 @@ def test_a_workers_error_is_one_line_and_leaves_nothing(client, address, rows, c
     assert not Path("out.csv").exists()
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert not any(name.startswith("tabptm") for names in plugins.values() for name in names)
+
+
+def test_a_wrong_scheduler_is_reported_before_any_work(rows, capsys, monkeypatch):
+    monkeypatch.setattr("tabptm.cluster._ANSWER_SECONDS", 0.3)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        assert run(f"predict train.csv new -t label --scheduler {address}".split()) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert "--scheduler" in line and f"no Dask scheduler answers at {address}" in line
+    assert run("pretrain corpus --scheduler 127.0.0.1".split()) == 2
+    assert "missing port" in capsys.readouterr().err
 
 
 def test_joblib_work_goes_to_the_workers(client, address):
