@@ -7,11 +7,12 @@ __all__ = ['Values', 'Encoded', 'Integers', 'MAX_LEVELS', 'RANK_KNOTS', 'LARGEST
 
 # %% ../nbs/04_encoding.ipynb #69005db6
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .runtime import compiled
+from .runtime import chunks, compiled, parallel_map
 
 Values = NDArray[np.float64]
 Encoded = NDArray[np.float32]
@@ -51,6 +52,8 @@ def _describe_numbers(ordered: Values, n_present: Integers) -> tuple[Values, Val
 @compiled
 def _fill(
     values: Values,
+    rows: Integers,
+    first: int,
     source: Integers,
     level: Values,
     if_unseen: Values,
@@ -59,27 +62,34 @@ def _fill(
     moments: Values,
     out: Encoded,
 ) -> None:
-    """Write each column's standard (`out[0]`) and rank (`out[1]`) encoding, before centring."""
-    n_numbers, n_knots = knots.shape
-    for start in range(0, len(values), 256):  # few enough rows to stay in the cache
-        stop = min(start + 256, len(values))
+    """Write the standard and the rank encoding of `rows` to `out`, from place `first` on."""
+    (n_numbers, n_knots), column, below = knots.shape, np.empty(256), np.empty(256, np.uintp)
+    for done in range(0, len(rows), 256):  # few enough rows to stay in the cache
+        some = rows[done : done + 256]
+        start, stop = first + done, first + done + len(some)
         for k in range(n_numbers):
-            for i in range(start, stop):
-                x = values[i, source[k]]
-                x = moments[k, 0] if np.isnan(x) else min(max(x, -LARGEST), LARGEST)
-                z = min(max((x - moments[k, 1]) / moments[k, 2], -1e6), 1e6)
-                out[0, k, i] = z / np.sqrt(1 + z * z / 36)
-                below, span = 0, n_knots - 1
-                while span > 1:  # binary search, without a branch to mispredict
-                    half = span // 2
-                    below += half * (knots[k, below + half] <= x)
-                    span -= half
-                gap = knots[k, below + 1] - knots[k, below]
-                share = min(max((x - knots[k, below]) / gap, 0.0), 1.0) if gap > 0 else 0.0
-                out[1, k, i] = ranks[k, below] + share * (ranks[k, below + 1] - ranks[k, below])
+            (median, mean, deviation), own_knots, own_ranks = moments[k], knots[k], ranks[k]
+            standard, rank = out[0, k, start:stop], out[1, k, start:stop]
+            for i in range(len(rank)):
+                x = values[some[i], source[k]]
+                column[i], below[i] = median if np.isnan(x) else min(max(x, -LARGEST), LARGEST), 0
+            for i in range(len(rank)):
+                z = np.float32(min(max((column[i] - mean) / deviation, -1e6), 1e6))
+                standard[i] = z / np.sqrt(np.float32(1) + z * z / np.float32(36))
+            span = n_knots - 1
+            while span > 1:  # a binary search for all rows in step, with no branch to mispredict
+                half = np.uintp(span // 2)
+                for i in range(len(rank)):
+                    below[i] += half * np.uintp(own_knots[below[i] + half] <= column[i])
+                span -= span // 2
+            for i in range(len(rank)):
+                low, high = below[i], below[i] + np.uintp(1)
+                gap = own_knots[high] - own_knots[low]
+                share = min(max((column[i] - own_knots[low]) / gap, 0.0), 1.0) if gap > 0 else 0.0
+                rank[i] = own_ranks[low] + share * (own_ranks[high] - own_ranks[low])
         for k in range(n_numbers, len(source)):
             for i in range(start, stop):
-                x = values[i, source[k]]
+                x = values[some[i - start], source[k]]
                 if np.isnan(level[k]):
                     out[0, k, i] = out[1, k, i] = np.isnan(x)
                 else:
@@ -116,12 +126,17 @@ class Encoding:
     def n_numbers(self) -> int:
         return len(self.knots)
 
-    def uncentred(self, values: Values) -> Encoded:
+    def uncentred(self, values: Values, order: Integers | None = None) -> Encoded:
         """Shape (2, n_columns, n_rows): squashed z-scores, then ranks in [0, 1]."""
         out = np.empty((2, len(self.source), len(values)), np.float32)
         values = np.require(values, np.float64, ["C", "W"])  # one layout, so one compilation
         knots, ranks = np.ascontiguousarray(self.knots), np.ascontiguousarray(self.ranks)
-        _fill(values, self.source, self.level, self.if_unseen, knots, ranks, self.moments, out)
+        rows = np.arange(len(values)) if order is None else order
+        tables = self.source, self.level, self.if_unseen, knots, ranks, self.moments
+        parallel_map(
+            lambda part: _fill(values, rows[part], part.start, *tables, out),
+            chunks(len(rows), 2**16),
+        )
         return out
 
     def centred(self, columns: Encoded) -> Encoded:
@@ -141,16 +156,22 @@ class Encoding:
         return totals / totals.sum() if totals.any() else np.full(n_values, 1 / max(n_values, 1))
 
 
-def fit_encoding(values: Values, n_levels: Integers) -> tuple[Encoding, Encoded]:
-    """Learn an `Encoding` from the training rows; also returns those rows encoded."""
+def fit_encoding(
+    values: Values, n_levels: Integers, order: Integers | None = None
+) -> tuple[Encoding, Encoded]:
+    """Learn an `Encoding` from the training rows; also returns those rows encoded, in `order`."""
     numbers = np.flatnonzero(n_levels == 0)
-    ordered = np.ascontiguousarray(values.T[numbers]).clip(-LARGEST, LARGEST)
-    ordered.sort()
-    n_present = len(values) - np.isnan(ordered).sum(1)
-    varies = ordered[np.arange(len(numbers)), n_present - 1] > ordered[:, 0]
-    has_gaps = (n_present > 0) & (n_present < 0.99 * len(values))
-    description = _describe_numbers(ordered[varies], n_present[varies])
 
+    def describe(part: slice) -> tuple[NDArray[Any], ...]:
+        ordered = np.ascontiguousarray(values.T[numbers[part]]).clip(-LARGEST, LARGEST)
+        ordered.sort()
+        n_present = len(values) - np.isnan(ordered).sum(1)
+        varies = ordered[np.arange(len(ordered)), n_present - 1] > ordered[:, 0]
+        has_gaps = (n_present > 0) & (n_present < 0.99 * len(values))
+        return varies, has_gaps, *_describe_numbers(ordered[varies], n_present[varies])
+
+    described = parallel_map(describe, chunks(len(numbers), 2**21 // len(values)))
+    varies, has_gaps, knots, ranks, moments = map(np.concatenate, zip(*described, strict=True))
     levels_of = [(column, [np.nan]) for column in (*numbers[varies], *numbers[has_gaps])]
     n_single = len(levels_of)
     for column in np.flatnonzero(n_levels):
@@ -167,9 +188,10 @@ def fit_encoding(values: Values, n_levels: Integers) -> tuple[Encoding, Encoded]
     # Two levels share one column, where 0 would mean the second level rather than neither.
     if_unseen = np.where(widths[feature] == 1, 0.5, 0.0)
     unset = np.empty(0, np.float32)
-    encoding = Encoding(source, level, feature, if_unseen, *description, unset, unset)
-    columns = encoding.uncentred(values)
-    variance = np.stack([half.var(1) for half in columns])
+    encoding = Encoding(source, level, feature, if_unseen, knots, ranks, moments, unset, unset)
+    columns = encoding.uncentred(values, order)
+    parts = chunks(len(source), 2**20 // len(values))
+    variance = np.hstack(parallel_map(lambda part: columns[:, part].var(2), parts))
     scale = np.maximum(np.sqrt(variance), [[0.4], [0.12]])
     scale[:, encoding.n_numbers : n_single] = 1 / 1.5
     block_variance = np.bincount(feature, variance[0])[feature[n_single:]]

@@ -6,6 +6,7 @@
 __all__ = ['HAS_TRITON', 'l1_distances', 'smallest']
 
 # %% ../nbs/05_gpu_kernels.ipynb #1cf2505b
+import math
 from importlib.util import find_spec
 
 import torch
@@ -29,37 +30,42 @@ if HAS_TRITON:
         out: tl.tensor,
         n_a: tl.tensor,
         n_b: tl.tensor,
-        n_columns: tl.constexpr,
+        n_columns: tl.tensor,
         TILE_A: tl.constexpr,
         TILE_B: tl.constexpr,
     ) -> None:
         # One grid axis, as the others stop at 65,535; 64 bits, as `out` may pass 2**31 entries.
         tile = tl.program_id(0).to(tl.int64)
-        tiles_down = tl.cdiv(n_a, TILE_A)
+        tiles_down, tiles_across = tl.cdiv(n_a, TILE_A), tl.cdiv(n_b, TILE_B)
+        pair = tile // tiles_down // tiles_across
         i = tile % tiles_down * TILE_A + tl.arange(0, TILE_A)
-        j = tile // tiles_down * TILE_B + tl.arange(0, TILE_B)
-        a_column, b_column = a + i, b + j
+        j = tile // tiles_down % tiles_across * TILE_B + tl.arange(0, TILE_B)
+        a_column, b_column = a + pair * n_columns * n_a + i, b + pair * n_columns * n_b + j
         total = tl.zeros((TILE_A, TILE_B), dtype=tl.float32)
-        for _ in range(n_columns):
+        column = 0
+        while column < n_columns:  # not a constant, which would compile again for every width
+            column += 1
             from_a = tl.load(a_column, mask=i < n_a, other=0.0)
             from_b = tl.load(b_column, mask=j < n_b, other=0.0)
             total += tl.abs(from_a[:, None] - from_b[None, :])
             a_column += n_a
             b_column += n_b
         inside = (i < n_a)[:, None] & (j < n_b)[None, :]
-        tl.store(out + i[:, None] * n_b + j[None, :], total, mask=inside)
+        tl.store(out + (pair * n_a + i[:, None]) * n_b + j[None, :], total, mask=inside)
 
 
 def _l1_in_tiles(a: Tensor, b: Tensor) -> Tensor:
-    out = a.new_empty(len(a), len(b))
-    tiles = triton.cdiv(len(a), _TILE_A) * triton.cdiv(len(b), _TILE_B)
-    tables = a.T.contiguous(), b.T.contiguous()
-    _l1_kernel[(tiles,)](*tables, out, len(a), len(b), a.shape[1], _TILE_A, _TILE_B)
+    (*stack, n_a, n_columns), n_b = a.shape, b.shape[-2]
+    out = a.new_empty(*stack, n_a, n_b)
+    tiles = math.prod(stack) * triton.cdiv(n_a, _TILE_A) * triton.cdiv(n_b, _TILE_B)
+    _l1_kernel[(tiles,)](
+        a.mT.contiguous(), b.mT.contiguous(), out, n_a, n_b, n_columns, _TILE_A, _TILE_B
+    )
     return out
 
 
 def l1_distances(a: Tensor, b: Tensor) -> Tensor:
-    """L1 distance from every row of `a` to every row of `b`, both float32.
+    """L1 distance from every row of `a` to every row of `b`: float32 tables, or stacks of them.
 
     Uses the Triton kernel on a CUDA device, and plain PyTorch elsewhere or without Triton.
     """

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from .encoding import MAX_LEVELS, Encoded, Encoding, Integers, Values
-from .runtime import chunks
+from .runtime import chunks, parallel_map
 
 Labels = NDArray[Any]  # class codes from 0, or a numeric target
 
@@ -32,8 +32,12 @@ def _feature_bins(encoding: Encoding, rank: Encoded) -> NDArray[np.int8]:
     n_rows, split = len(rank), encoding.n_numbers
     n_bins = int(np.clip(round(np.sqrt(n_rows / 8)), 3, 16))
     bins = np.zeros((encoding.feature.max(initial=-1) + 1, n_rows), np.int8)
-    shares = rank.T[:split] * encoding.scale[1, :split] + encoding.centre[1, :split]
-    bins[:split] = (shares * n_bins).clip(0, n_bins - 1)
+
+    def bin_numbers(part: slice) -> None:
+        shares = rank.T[part] * encoding.scale[1, part] + encoding.centre[1, part]
+        bins[part] = (shares * n_bins).clip(0, n_bins - 1)
+
+    parallel_map(bin_numbers, chunks(split, 2**20 // n_rows))
     is_set = rank.T[split:] > 0
     feature = encoding.feature[split:]
     own_bin = (np.arange(len(feature)) - np.searchsorted(feature, feature) + 1).astype(np.int8)
@@ -57,13 +61,19 @@ def information_weights(
     bins, labels = _feature_bins(encoding, rank), _label_bins(y, n_classes)
     n_rows, shape = len(y), (MAX_LEVELS + 1, labels.max() + 1)
     cells = shape[0] * shape[1]
-    weights = np.empty(len(bins))
-    for part in chunks(len(bins), 2**20 // max(n_rows, cells)):
+
+    def weigh(part: slice) -> Values:
         count = len(bins[part])
         cell = bins[part].astype(int) * shape[1] + labels + cells * np.arange(count)[:, None]
         mass = None if row_weights is None else np.tile(row_weights, count)
         counts = np.bincount(cell.ravel(), mass, count * cells).reshape(count, *shape)
         nats, freedom = information(counts.astype(float))
-        floor = 0.25 * np.sqrt(2 * np.maximum(freedom, 1)) / (2 * n_rows)
-        weights[part] = np.maximum(nats - 0.8 * freedom / (2 * n_rows), 0) + floor
+        # In a huge table the floor would vanish, and with it the features that only matter jointly.
+        floor = 0.25 * np.sqrt(2 * np.maximum(freedom, 1)) / (2 * min(n_rows, 12_000))
+        weights: Values = np.maximum(nats - 0.8 * freedom / (2 * n_rows), 0) + floor
+        return weights
+
+    weights: Values = np.concatenate(
+        parallel_map(weigh, chunks(len(bins), 2**20 // max(n_rows, cells)))
+    )
     return weights / np.sum(weights)

@@ -10,11 +10,40 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .distance_metric import TILE, Norm, distances, kernel_arguments, tile_distances
+from tabptm.distance_metric import (
+    TILE,
+    Norm,
+    column_major,
+    distances,
+    kernel_arguments,
+    tile_buffer,
+    tile_distances,
+)
 from .encoding import Encoded, Integers
 from .runtime import chunks, compiled, parallel_map, runs_compiled
 
 # %% ../nbs/08_neighbors.ipynb #0c6dc7e3
+@compiled
+def _first_bound(tile: Encoded, k: int) -> np.float32:
+    """A distance that `k` or a few more entries are below: the `k`th of 64 groups' minima."""
+    bound = np.float32(np.inf)
+    if len(tile) < 128:
+        return bound
+    minima = np.empty(64, np.float32)
+    for group in range(64):
+        minima[group] = tile[group]
+    for j in range(1, len(tile) // 64):
+        stretch = tile[64 * j :]
+        for group in range(64):
+            minima[group] = stretch[group] if stretch[group] < minima[group] else minima[group]
+    for candidate in minima:
+        below = np.int32(0)
+        for group in range(64):
+            below = np.int32(below + (minima[group] < candidate))
+        bound = min(bound, candidate if below >= k else bound)
+    return bound
+
+
 @compiled
 def _scan(
     queries: Encoded,
@@ -26,30 +55,31 @@ def _scan(
     best: Encoded,
     best_rows: Integers,
 ) -> None:
-    buffer, last = np.empty(TILE, np.float32), best.shape[1] - 1
+    buffer, candidates = tile_buffer(), np.empty(TILE, np.intp)
+    one, last = np.uintp(1), np.uintp(best.shape[1] - 1)
     for cell in range(len(cell_edges) - 1):
         for start in range(cell_edges[cell], cell_edges[cell + 1], TILE):
             tile = buffer[: cell_edges[cell + 1] - start]
             for visit in range(visitor_edges[cell], visitor_edges[cell + 1]):
                 i = visitors[visit]
                 tile_distances(queries[i], columns, start, p, tile)
-                worst = best[i, last]
+                kept, kept_rows = best[i], best_rows[i]
+                worst = kept[last] if kept[last] < np.inf else _first_bound(tile, len(kept))
+                count = np.uintp(0)
                 for offset in range(0, len(tile), 64):
-                    stretch = tile[offset : offset + 64]
-                    nearer = np.int32(0)
+                    stretch, nearer = tile[offset : offset + 64], np.int32(0)
                     for j in range(len(stretch)):
                         nearer = np.int32(nearer + (stretch[j] < worst))
-                    for j in range(len(stretch) if nearer else 0):
-                        if stretch[j] < worst:
-                            at = last
-                            while at > 0 and best[i, at - 1] > stretch[j]:
-                                best[i, at], best_rows[i, at] = (
-                                    best[i, at - 1],
-                                    best_rows[i, at - 1],
-                                )
-                                at -= 1
-                            best[i, at], best_rows[i, at] = stretch[j], start + offset + j
-                            worst = best[i, last]
+                    for j in range(len(stretch) if nearer else 0):  # no branch to mispredict
+                        candidates[count] = offset + j
+                        count += np.uintp(stretch[j] < worst)
+                for j in candidates[:count]:
+                    at, found = last, tile[j]
+                    if found < kept[last]:
+                        while at > 0 and kept[at - one] > found:
+                            kept[at], kept_rows[at] = kept[at - one], kept_rows[at - one]
+                            at -= one
+                        kept[at], kept_rows[at] = found, start + j
 
 
 def scan_cells(
@@ -75,8 +105,8 @@ def scan_cells(
 def _torch_nearest(queries: Tensor, rows: Tensor, k: int, p: Norm) -> tuple[Tensor, Tensor]:
     from tabptm.gpu_kernels import smallest
 
-    rows = rows.contiguous()
-    parts = chunks(len(queries), 2**28 // len(rows))
+    rows = column_major(rows)
+    parts = chunks(len(queries), 2**28 // len(rows) + 1)
     found = [smallest(distances(queries[part], rows, p), k) for part in parts]
     return torch.cat([pair[0] for pair in found]), torch.cat([pair[1] for pair in found])
 
@@ -97,8 +127,8 @@ def nearest(queries: Tensor, rows: Tensor, k: int, p: Norm = 1) -> tuple[Tensor,
     -------
     distances, indices : tensors of shape (n_queries, min(k, n_rows))
     """
-    k = min(k, len(rows))
+    k = min(k, rows.shape[0])
     if not runs_compiled(queries):
         return _torch_nearest(queries, rows, k, p)
-    one_cell = np.array([0, len(rows)], np.intp)
-    return scan_cells(queries, rows, k, p, one_cell, np.zeros((len(queries), 1), np.intp))
+    one_cell = np.array([0, rows.shape[0]], np.intp)
+    return scan_cells(queries, rows, k, p, one_cell, np.zeros((queries.shape[0], 1), np.intp))

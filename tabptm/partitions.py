@@ -16,76 +16,64 @@ from torch import Tensor
 from .distance_metric import Norm, column_major
 from .encoding import Integers
 from .neighbors import nearest, scan_cells
-from .runtime import parallel_map, runs_compiled
+from .runtime import runs_compiled
 
 EXACT_ROWS = 32_768
 SCANNED_ROWS = 16_384
-SEARCH_CELL = 256
+SEARCH_CELL = 320
 
 # %% ../nbs/09_partitions.ipynb #f5baa5b7
-def _widest_direction(sample: Tensor) -> Tensor:
-    """The first principal axis, roughly, by a few power iterations."""
-    centred = sample - sample.mean(0)
-    direction = centred.square().sum(0)
-    for _ in range(6):
-        direction = torch.nn.functional.normalize(centred @ direction @ centred, dim=0)
-    return direction
+def _widest_directions(samples: Tensor) -> Tensor:
+    """The first principal axis of each sample, roughly, by a few power iterations."""
+    centred = samples - samples.mean(1, keepdim=True)
+    directions = centred.square().sum(1, keepdim=True)
+    for _ in range(4):
+        directions = torch.nn.functional.normalize(directions @ centred.mT @ centred, dim=2)
+    return directions
 
 
 @dataclass
 class Partition:
-    """A tree of cuts. Node 0 is the root; a leaf is its own child on both sides."""
+    """A tree of cuts, listed level by level: the children of cut `i` are `2i + 1` and `2i + 2`."""
 
     directions: Tensor
     thresholds: Tensor
-    children: Tensor
-    cell_of_node: Tensor
-    depth: int
 
     def locate(self, queries: Tensor) -> Tensor:
         """The cell that each query falls in."""
-        nodes, queries = self.children.new_zeros(len(queries)), queries.double().contiguous()
-        for _ in range(self.depth):
-            beyond = (queries * self.directions[nodes]).sum(1) > self.thresholds[nodes]
-            nodes = self.children[nodes, beyond.long()]
-        return self.cell_of_node[nodes]
+        queries, n_cuts = queries.double().contiguous(), self.thresholds.shape[0]
+        nodes = queries.new_zeros(queries.shape[0], dtype=torch.long)
+        for _ in range(n_cuts.bit_length()):
+            along = torch.linalg.vecdot(queries, self.directions.index_select(0, nodes))
+            nodes = (along > self.thresholds.take(nodes)).add(nodes, alpha=2).add_(1)
+        return nodes - n_cuts
 
 
-def partition(rows: Tensor, cell_size: int) -> tuple[Partition, list[Tensor]]:
-    """Cut `rows` into as few cells as hold at most `cell_size`; also gives each cell's rows."""
+def partition(rows: Tensor, cell_size: int) -> tuple[Partition, Tensor, Tensor]:
+    """Halve `rows` until the cells hold at most `cell_size`.
 
-    def cut(members: Tensor) -> tuple[Tensor, float, list[Tensor]]:
-        n_cells = -(-len(members) // cell_size)
-        if n_cells == 1:
-            return rows.new_zeros(rows.shape[1]), 0.0, []
-        points = rows.index_select(0, members)
-        direction = _widest_direction(points[:: len(points) // 512 + 1])
-        along, order = (points @ direction).sort()
-        middle = len(members) * (n_cells // 2) // n_cells
-        halves = list(members[order].tensor_split([middle]))
-        return direction, float(along[middle - 1] + along[middle]) / 2, halves
-
-    rows, level = rows.contiguous(), [torch.arange(len(rows), device=rows.device)]
-    directions: list[Tensor] = []
-    cells: list[Tensor] = []
-    thresholds, children, cell_of_node = [], [], []
-    depth, n_nodes = -1, 1
-    while level:
-        cuts = parallel_map(cut, level)
-        for members, (direction, threshold, halves) in zip(level, cuts, strict=True):
-            children.append([n_nodes, n_nodes + 1] if halves else [len(directions)] * 2)
-            directions.append(direction)
-            thresholds.append(threshold)
-            cell_of_node.append(len(cells))
-            n_nodes += len(halves)
-            cells += [] if halves else [members.sort().values]
-        level, depth = [half for *_, halves in cuts for half in halves], depth + 1
-    tables = (
-        torch.tensor(part, device=rows.device) for part in (thresholds, children, cell_of_node)
+    Returns the cuts; each cell's row numbers in rising order, shape (n_cells, size); and a mask
+    of that shape, false for the few rows that are repeated to make the cells equal.
+    """
+    n_rows, rows = len(rows), rows.contiguous()
+    depth = ((n_rows - 1) // cell_size).bit_length()
+    n_places = -(-n_rows // 2**depth) * 2**depth
+    places = torch.arange(n_places, device=rows.device)[None]
+    directions, thresholds = [rows[:0]], [rows[:0, 0]]
+    for _ in range(depth):
+        points, half = rows[places * n_rows // n_places], places.shape[1] // 2
+        widest = _widest_directions(points[:, :: half // 128 + 1])
+        along, order = (widest @ points.mT)[:, 0].sort(stable=True)
+        directions.append(widest[:, 0])
+        thresholds.append(along[:, half - 1 : half + 1].mean(1))
+        places = places.gather(1, order).view(-1, half)
+    places = places.sort().values
+    members, previous = (at * n_rows // n_places for at in (places, places - 1))
+    return (
+        Partition(torch.cat(directions).double(), torch.cat(thresholds)),
+        members,
+        members > previous,
     )
-    return Partition(
-        torch.stack(directions), next(tables), next(tables), next(tables), depth
-    ), cells
 
 # %% ../nbs/09_partitions.ipynb #73c4cd85
 @dataclass
@@ -101,7 +89,7 @@ class Index:
 
     def search(self, queries: Tensor, k: int, exact: bool = False) -> tuple[Tensor, Tensor]:
         """Distances to the `k` nearest rows, and those rows' numbers."""
-        if exact or self.n_probes >= len(self.centres) or not runs_compiled(queries):
+        if exact or self.n_probes >= len(self.cell_edges) - 1 or not runs_compiled(queries):
             found, places = nearest(queries, self.rows, k, self.p)
         else:
             probes = nearest(queries, self.centres, self.n_probes, self.p)[1].numpy()
@@ -116,15 +104,13 @@ def build_index(rows: Tensor, p: Norm = 1, among: Tensor | None = None) -> Index
     which an index over some of the rows gets its share.
     """
     numbers = torch.arange(len(rows), device=rows.device) if among is None else among
-    n_probes = max(SCANNED_ROWS * len(numbers) // len(rows) // SEARCH_CELL, 4)
-    cells = [numbers]
+    centres, edges, n_probes = rows[:1], np.array([0, len(numbers)], np.intp), 1
     if len(rows) > EXACT_ROWS and runs_compiled(rows):
-        cells = [numbers[cell] for cell in partition(rows[numbers], SEARCH_CELL)[1]]
-    numbers, sizes = torch.cat(cells), [len(cell) for cell in cells]
-    ordered = rows[numbers]
-    centres = torch.stack([cell.mean(0) for cell in ordered.split(sizes)])
-    edges = np.cumsum([0, *sizes], dtype=np.intp)
-    return Index(column_major(ordered), numbers, p, edges, column_major(centres), n_probes)
+        _, cells, is_first = partition(rows[numbers], SEARCH_CELL)
+        n_probes = max(SCANNED_ROWS * len(cells) // len(rows), 4)
+        centres, numbers = rows[numbers[cells]].mean(1), numbers[cells[is_first]]
+        edges = np.cumsum([0, *is_first.sum(1).tolist()], dtype=np.intp)
+    return Index(column_major(rows[numbers]), numbers, p, edges, column_major(centres), n_probes)
 
 
 def index_by_class(

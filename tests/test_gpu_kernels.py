@@ -26,6 +26,13 @@ def test_l1_distances_match_the_formula(device, n_a, n_b, n_columns):
 
 
 @pytest.mark.parametrize("device", DEVICES)
+def test_l1_distances_between_stacks(device):
+    a, b = random(3, 70, 7), random(3, 130, 7)
+    found = l1_distances(a.to(device), b.to(device))
+    torch.testing.assert_close(found.cpu(), (a[:, :, None] - b[:, None]).abs().sum(3))
+
+
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("n", [8, 2176, 5000])
 @pytest.mark.parametrize("decimals", [0, 6], ids=["ties", "distinct"])
 def test_smallest_matches_a_sort(device, n, decimals):
@@ -44,8 +51,8 @@ import torch
 from tabptm.gpu_kernels import _l1_in_tiles
 torch.manual_seed(0)
 for n_a, n_b, n_columns in {SHAPES}:
-    a, b = torch.randn(n_a, n_columns), torch.randn(n_b, n_columns)
-    torch.testing.assert_close(_l1_in_tiles(a, b), (a[:, None] - b).abs().sum(2))
+    a, b = torch.randn(2, n_a, n_columns), torch.randn(2, n_b, n_columns)
+    torch.testing.assert_close(_l1_in_tiles(a, b), torch.cdist(a, b, p=1))
 """
     environment = os.environ | {"TRITON_INTERPRET": "1"}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
@@ -58,8 +65,8 @@ def test_kernel_compiles_for_an_h100():
 
     from tabptm.gpu_kernels import _l1_kernel
 
-    constants = {"n_columns": 32, "TILE_A": 64, "TILE_B": 128}
+    constants = {"TILE_A": 64, "TILE_B": 128}
     signature = {"a": "*fp32", "b": "*fp32", "out": "*fp32", "n_a": "i32", "n_b": "i32"}
-    signature |= dict.fromkeys(constants, "constexpr")
+    signature |= {"n_columns": "i32"} | dict.fromkeys(constants, "constexpr")
     source = triton.compiler.ASTSource(_l1_kernel, signature, constants)
     assert triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]

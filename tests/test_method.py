@@ -7,7 +7,7 @@ import pytest
 import torch
 from threadpoolctl import threadpool_info
 
-from tabptm import kernel_solves, kernel_views, partitions, runtime
+from tabptm import kernel_solves, partitions, runtime
 from tabptm.predictor import fit_predictor
 
 
@@ -47,7 +47,7 @@ def small_limits(monkeypatch):
 CASES = [
     ("full", 300, 0),
     ("full", 300, 3),
-    ("full", 2200, 2),
+    ("full", 2201, 2),
     ("paper", 300, 0),
     ("paper", 300, 3),
 ]
@@ -56,12 +56,14 @@ CASES = [
 @pytest.mark.parametrize(("variant", "n_rows", "n_classes"), CASES)
 def test_pytorch_kernels_agree_with_the_compiled_ones(variant, n_rows, n_classes, monkeypatch):
     expected = fit_and_predict(n_rows, n_classes, variant=variant)
-    monkeypatch.setattr(runtime, "COMPILED_DEVICES", set())
+    monkeypatch.setattr(runtime, "COMPILES_FOR_CPU", False)
     assert np.abs(fit_and_predict(n_rows, n_classes, variant=variant) - expected).mean() < 2e-3
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@pytest.mark.parametrize(("variant", "n_rows", "n_classes"), CASES)
+@pytest.mark.parametrize(
+    ("variant", "n_rows", "n_classes"), [*CASES, ("full", 40_000, 0), ("full", 40_000, 3)]
+)
 def test_cuda_agrees_with_the_cpu(variant, n_rows, n_classes):
     expected = fit_and_predict(n_rows, n_classes, variant=variant, device="cpu")
     found = fit_and_predict(n_rows, n_classes, variant=variant, device="cuda")
@@ -71,7 +73,7 @@ def test_cuda_agrees_with_the_cpu(variant, n_rows, n_classes):
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_cells_stay_close_to_the_exact_solve(n_classes, monkeypatch):
     in_cells = fit_and_predict(2500, n_classes)
-    monkeypatch.setattr(kernel_views, "DENSE_ROWS", 2500)
+    monkeypatch.setattr(kernel_solves, "DENSE_ROWS", 2500)
     assert np.abs(fit_and_predict(2500, n_classes) - in_cells).mean() < 0.02
 
 
@@ -90,11 +92,11 @@ def test_the_largest_path_agrees_and_ignores_the_batch(n_classes, request):
 def test_no_training_row_is_left_out_of_a_large_fit(small_limits):
     values, n_levels, y = table(4000, 0)
     predictor = fit_predictor(values, n_levels, y, n_classes=0)
-    assert sum(len(cell.rows) for cell in predictor.context.manhattan.smoother.fine) == 4000
+    assert predictor.context.manhattan.smoother.fine.alpha[:, 0].count_nonzero() == 4000
     assert np.array_equal(predictor.neighbors(values, 1)[1][:, 0], np.arange(4000))
 
 
-@pytest.mark.parametrize("n_rows", [2, 3, 5, 9, 320, 321, 1001, 2048, 2049])
+@pytest.mark.parametrize("n_rows", [2, 3, 5, 9, 200, 201, 1001, 1025, 2048, 2049])
 @pytest.mark.parametrize("n_classes", [0, 2])
 def test_every_size_works(n_rows, n_classes):
     values, n_levels, y = table(n_rows, n_classes)
