@@ -538,6 +538,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                 'tabptm.runtime.atomic_write': ('runtime.html#atomic_write', 'tabptm/runtime.py'),
                                 'tabptm.runtime.chunks': ('runtime.html#chunks', 'tabptm/runtime.py'),
                                 'tabptm.runtime.compiled': ('runtime.html#compiled', 'tabptm/runtime.py'),
+                                'tabptm.runtime.compiled_sum': ('runtime.html#compiled_sum', 'tabptm/runtime.py'),
                                 'tabptm.runtime.map_rows': ('runtime.html#map_rows', 'tabptm/runtime.py'),
                                 'tabptm.runtime.parallel_map': ('runtime.html#parallel_map', 'tabptm/runtime.py'),
                                 'tabptm.runtime.resolve_device': ('runtime.html#resolve_device', 'tabptm/runtime.py'),

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .distance_metric import TILE, distances, kernel_arguments, tile_buffer, tile_sums
 from .encoding import Encoded, Integers, Values
-from .runtime import chunks, compiled, runs_compiled
+from .runtime import chunks, compiled, compiled_sum, runs_compiled
 
 # %% ../nbs/13_kernels.ipynb #f33b4ee2
 def similarity(r: Tensor, p: float) -> Tensor:
@@ -68,7 +68,7 @@ def kernel_matrix(queries: Tensor, rows: Tensor | None, p: float) -> Tensor:
     return torch.from_numpy(out)
 
 # %% ../nbs/13_kernels.ipynb #9dd08796
-@compiled
+@compiled_sum
 def _add_products(
     queries: Encoded, cells: Integers, columns: Encoded, p: float, alphas: Encoded, out: Values
 ) -> None:

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from .encoding import Encoded
-from .runtime import compiled
+from .runtime import compiled, compiled_sum
 
 # %% ../nbs/11_lapack.ipynb #8b5c60bb
 def _declare(library: str, name: str, n_arguments: int) -> Any:
@@ -102,7 +102,7 @@ def square(upper: Encoded) -> None:
     _slauum(_L.ctypes, size, upper.ctypes, size, status)
 
 # %% ../nbs/11_lapack.ipynb #f9aa8522
-@compiled
+@compiled_sum
 def invert(upper: Encoded, start: int) -> Encoded:
     """Invert the corner of `upper` from row `start` on; returns its rows' squared lengths."""
     n, width = len(upper), min(len(upper), 16)

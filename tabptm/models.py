@@ -113,9 +113,11 @@ class Network(nn.Module):
         output: Tensor = self.head(self.body(inputs))
         stretch, shift, gates, bends = output.tensor_split([1, 2, 2 + self.n_views], -1)
         # Our representation's first inputs are each view's difference from the blend.
-        shift = trust * (shift + 0.3 * (gates * inputs[..., : self.n_views]).sum(-1, keepdim=True))
+        shift = shift + 0.3 * (gates * inputs[..., : self.n_views]).sum(-1, keepdim=True)
         if self.classifies:
-            return (start * (1 + 0.3 * trust * stretch) + shift)[..., 0]
+            return (start + trust * (0.3 * start * stretch + shift))[..., 0]
+        # On a row unlike any it has met, the network could move the blend by many typical errors.
+        shift = trust * (shift.tanh() if self.n_views else shift)
         spread = stretch.clamp(-8, 4).exp() * (bends + NORMAL_SCORES.to(bends)).sort().values
         return start + unit * torch.cat([shift, shift + spread], 1)
 

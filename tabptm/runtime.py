@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Item', 'Result', 'Function', 'CPU', 'GPU_ROWS', 'COMPILES_FOR_CPU', 'threads', 'parallel_map', 'chunks', 'map_rows',
-           'runs_compiled', 'resolve_device', 'compiled', 'atomic_write']
+           'runs_compiled', 'resolve_device', 'compiled', 'compiled_sum', 'atomic_write']
 
 # %% ../nbs/03_runtime.ipynb #9afd2ba8
 import os
@@ -160,7 +160,7 @@ def resolve_device(device: str | torch.device, n_rows: int = GPU_ROWS) -> torch.
     return torch.device(device)
 
 # %% ../nbs/03_runtime.ipynb #d7af5372
-def compiled(function: Function) -> Function:
+def compiled(function: Function, reorders: bool = False) -> Function:
     """Compile with Numba: vectorised, and free of the interpreter lock so threads can share it."""
     from numba import njit
 
@@ -168,13 +168,21 @@ def compiled(function: Function) -> Function:
     options: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
-        "fastmath": {"reassoc", "contract", "nsz"},
+        "fastmath": {"contract", "nsz", "reassoc"} if reorders else {"contract", "nsz"},
         "no_cfunc_wrapper": True,
     }
     try:
         return cast(Function, njit(cache=function.__module__ != "__main__", **options)(function))
     except RuntimeError:  # no writable cache folder
         return cast(Function, njit(**options)(function))
+
+
+def compiled_sum(function: Function) -> Function:
+    """As `compiled`, but free to reorder additions, without which a long sum cannot vectorise.
+
+    Not for a kernel that others call: each copy could round differently, and so could each run.
+    """
+    return compiled(function, reorders=True)
 
 # %% ../nbs/03_runtime.ipynb #548ee171
 @contextmanager

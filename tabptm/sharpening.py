@@ -16,7 +16,7 @@ from .cholesky import cholesky
 from .distance_metric import fill_distances
 from .encoding import Encoded, Values
 from .kernels import fill_similarities
-from .runtime import compiled
+from .runtime import compiled_sum
 from .views import Problem
 
 # %% ../nbs/16_sharpening.ipynb #7973b51d
@@ -126,7 +126,7 @@ def solve_block(block: Block, p: float, noise_level: float) -> BlockFit:
     return BlockFit(matrix @ (matrix.T @ block.targets), precision, matrix, slopes)
 
 # %% ../nbs/16_sharpening.ipynb #a24eed92
-@compiled
+@compiled_sum
 def _pair_sums(
     columns: Encoded, p: float, slopes: Encoded, fit: Encoded, cost: Encoded, out: Values
 ) -> None:
