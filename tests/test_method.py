@@ -8,6 +8,8 @@ import torch
 from threadpoolctl import threadpool_info
 
 from tabptm import kernel_solves, partitions, runtime
+from tabptm.checkpoints import load_checkpoint
+from tabptm.neighbors import nearest
 from tabptm.predictor import fit_predictor
 
 
@@ -110,6 +112,35 @@ def test_a_table_of_duplicates_is_learnt(n_rows):
     y = (values[:, 0] != values[:, 1]).astype(int)
     predictor = fit_predictor(values, np.zeros(2, int), y, n_classes=2)
     assert predictor.probabilities(values)[np.arange(n_rows), y].min() > 0.9
+
+
+@pytest.mark.parametrize("n_rows", [127, 128, 512, 513, 1500])
+@pytest.mark.parametrize("k", [1, 24, 64, 100])
+@pytest.mark.parametrize("n_values", [1, 3, 1000], ids=["identical", "ties", "distinct"])
+def test_the_search_matches_a_stable_sort(n_rows, k, n_values):
+    seeded = torch.Generator().manual_seed(0)
+    rows = torch.randint(n_values, (n_rows, 5), generator=seeded).float()
+    expected = torch.cdist(rows[:20], rows, p=1).sort(dim=1, stable=True)
+    found, places = nearest(rows[:20], rows, k)
+    assert torch.equal(found, expected.values[:, :k])
+    assert torch.equal(places, expected.indices[:, :k])
+
+
+@pytest.mark.parametrize("n_rows", [1, 4, 5, 33, 1025])
+@pytest.mark.parametrize("spread", [0, 1], ids=["identical", "distinct"])
+def test_a_partition_holds_each_row_once(n_rows, spread):
+    rows = spread * torch.randn(n_rows, 3, generator=torch.Generator().manual_seed(0))
+    _, cells, is_first = partitions.partition(rows, cell_size=4)
+    assert cells.shape[1] <= 4 and is_first.any(1).all()
+    assert torch.equal(cells[is_first].sort().values, torch.arange(n_rows))
+
+
+def test_the_regressor_stays_within_one_typical_error_of_the_blend():
+    checkpoint = load_checkpoint("full", "regression")
+    seeded = torch.Generator().manual_seed(0)
+    features = 10 * torch.randn(200, checkpoint.n_features, generator=seeded).double()
+    start, unit = features[:, 0], features[:, 1].abs_()
+    assert ((checkpoint.network(features)[:, 0] - start).abs() <= unit + 1e-9).all()
 
 
 def test_probabilities_are_calibrated():
