@@ -29,7 +29,7 @@ website:
       - {section: "Course 2: neighbours and views", contents: "/1*.ipynb"}
       - {section: "Course 3: from views to estimators", contents: "/2*.ipynb"}
       - {section: "Course 4: pipelines, pre-training and files", contents: "/3*.ipynb"}
-      - {section: "Course 5: commands and benchmarks", contents: ["/4*.ipynb", "/5*.ipynb"]}
+      - {section: "Course 5: commands and benchmarks", contents: [{auto: "/4*.ipynb"}, 50_benchmarks.ipynb]}
       - {section: Reference, contents: "reference/*.ipynb"}
 
 metadata-files: [nbdev.yml]
