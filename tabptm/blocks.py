@@ -45,9 +45,8 @@ def make_schedule(problem: Problem, p: float) -> Schedule:
     is_fine = p == (2 if n_classes else 1)
     n_random = count if n_rows <= 1000 else (count + 3 * (not is_fine)) // 4
     strength = 0.3 if n_classes > 2 else 0.6  # several classes tell the most
-    outweighed = (
-        min((750 if is_fine else 1500) / n_rows, 1) ** 1.5
-    )  # the blocks stand for many more rows
+    # In a large table the blocks stand for many more rows.
+    outweighed = min((750 if is_fine else 1500) / n_rows, 1) ** 1.5
     pull = strength * (1 + 20 * len(problem.information) / n_rows) * outweighed + 0.005
     return Schedule(size, n_random, count - n_random, steps, pull)
 

@@ -85,10 +85,8 @@ def tile_buffer() -> Encoded:
 @compiled
 def tile_sums(query: Encoded, columns: Encoded, start: int, squared: bool, out: Encoded) -> None:
     """Fill `out` with the sums of absolute or squared differences to the rows from `start` on."""
-    first, count = (
-        np.uintp(start),
-        np.uintp(len(out)),
-    )  # unsigned, so that no index is checked for sign
+    # Unsigned, so that no index is checked for sign.
+    first, count = np.uintp(start), np.uintp(len(out))
     for j in range(count):
         out[j] = 0
     unrolled = len(query) // 4 * 4

@@ -129,9 +129,8 @@ def invert(upper: Encoded, start: int) -> Encoded:
     for i in range(n - start):
         row, total = upper[start + i, start:], np.float32(0)
         for j in range(len(row)):
-            row[j] = (
-                row[j] if j >= i else np.float32(0)
-            )  # LAPACK leaves the other triangle as it was
+            # LAPACK leaves the other triangle as it was.
+            row[j] = row[j] if j >= i else np.float32(0)
             total += row[j] * row[j]
         squares[i] = total
     return squares

@@ -104,7 +104,9 @@ def build_index(rows: Tensor, p: Norm = 1, among: Tensor | None = None) -> Index
     which an index over some of the rows gets its share.
     """
     numbers = torch.arange(len(rows), device=rows.device) if among is None else among
-    centres, edges, n_probes = rows[:1], np.array([0, len(numbers)], np.intp), 1
+    # A single cell is always scanned whole, so it needs no centre.
+    centres, n_probes = rows.new_empty(0, rows.shape[1]), 1
+    edges = np.array([0, len(numbers)], np.intp)
     if len(rows) > EXACT_ROWS and runs_compiled(rows):
         _, cells, is_first = partition(rows[numbers], SEARCH_CELL)
         n_probes = max(SCANNED_ROWS * len(cells) // len(rows), 4)
