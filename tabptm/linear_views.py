@@ -22,7 +22,7 @@ from .encoding import Encoded
 from .runtime import chunks, parallel_map
 from .views import Fit, Problem
 
-MAX_ROWS = 131_072
+MAX_ROWS = 32_768
 PAIR_ROWS = 2048  # a larger table's additive view also gets pairs
 PILOT_ROWS = 16_384  # the rows that they are picked on
 MAX_LOGISTIC_CLASSES = 12
@@ -166,7 +166,6 @@ def _fit_design(
 
 def fit_linear_view(problem: Problem, additive: bool = False, logistic: bool = False) -> Fit:
     """Fit the linear or the additive view; on log-odds, if `logistic` and classes are few."""
-    n_rows = MAX_ROWS if additive and len(problem.prior) <= 2 else MAX_ROWS // 4
     design = make_design(problem, additive, np.empty((0, 2), int))
     if additive and len(problem.targets) > PAIR_ROWS:
         pilot, last = _fit_design(problem, *design, logistic, PILOT_ROWS), slice(-PILOT_ROWS, None)
@@ -175,4 +174,4 @@ def fit_linear_view(problem: Problem, additive: bool = False, logistic: bool = F
         if not len(pairs) and len(problem.targets) <= PILOT_ROWS:
             return pilot
         design = make_design(problem, additive, pairs)
-    return _fit_design(problem, *design, logistic, n_rows)
+    return _fit_design(problem, *design, logistic, MAX_ROWS)

@@ -13,7 +13,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -111,11 +111,17 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     items, pool = list(items), _this_thread.pool
     if pool is None or len(items) < 2:
         return [function(item) for item in items]
-    futures = [pool.submit(function, item) for item in items]
+    # Kept apart from the futures: a cancelled one stays queued, and would hold on to its data.
+    jobs = {at: partial(function, item) for at, item in enumerate(items)}
+
+    def run(at: int) -> Result:
+        return jobs.pop(at)()
+
+    futures = [pool.submit(run, at) for at in range(len(items))]
     # A worker that only waited could deadlock the pool, so it takes back what has not started.
     taken = {
-        position: function(items[position])
-        for position, future in enumerate(futures)
+        at: run(at)
+        for at, future in enumerate(futures)
         if _this_thread.is_worker and future.cancel()
     }
     return [taken[at] if at in taken else future.result() for at, future in enumerate(futures)]

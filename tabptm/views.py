@@ -106,9 +106,10 @@ class Problem:
         """Spread one weight for each feature over its columns."""
         return torch.as_tensor(weights[self.encoding.feature]).to(self.targets)
 
-    def tail_weights(self, count: int) -> Tensor:
-        """Weights, with mean 1, that make the last `count` rows stand for the whole table."""
-        weights, labels = self.row_weights[-count:], self.labels[-count:]
+    def tail_weights(self, count: int, skip: int = 0) -> Tensor:
+        """Weights of mean 1 that make `count` rows, before the last `skip`, stand for the table."""
+        rows = slice(-count - skip, -skip or None)
+        weights, labels = self.row_weights[rows], self.labels[rows]
         if len(self.prior):
             in_tail = torch.zeros_like(self.prior).index_add_(0, labels, weights)
             weights = weights * (self.prior / in_tail)[labels]
@@ -175,7 +176,7 @@ class Fit(NamedTuple):
     loo : tensor of shape (problem.n_loo, n_targets)
         Estimates for the last training rows, each made without that row.
     traits : tuple of float
-        Facts about the fit, for the network. Only the built-in views' are read.
+        Facts about the fit, for the network. It reads only those of its six views.
     """
 
     view: View

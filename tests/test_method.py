@@ -1,6 +1,7 @@
 """The numeric core, below the estimators: sizes, devices, threads and calibration."""
 
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -187,6 +188,23 @@ def test_threads_change_neither_the_answer_nor_the_process():
         caller.join()
     assert len(results) == 2 and all(np.allclose(found, expected, atol=1e-4) for found in results)
     assert settings() == before
+
+
+def test_finished_work_is_freed_while_every_thread_is_busy():
+    both_busy = threading.Barrier(2, timeout=60)
+
+    def is_freed(_):
+        both_busy.wait()
+        items = [np.zeros(1), np.zeros(1)]
+        watched = weakref.ref(items[0])
+        runtime.parallel_map(len, items)
+        del items
+        freed = watched() is None
+        both_busy.wait()
+        return freed
+
+    with runtime.threads(2):
+        assert all(runtime.parallel_map(is_freed, range(2)))
 
 
 def test_kernels_compile_with_nowhere_to_cache(monkeypatch):
