@@ -124,9 +124,10 @@ class Screen:
             self.squares @ bins[..., -len(parents) :],
         )
         mean = sums[:, :, -1] / (totals[-1] + 1e-9)
-        explained: Tensor = (sums[:, :, :-1] - mean[:, :, None] * totals[:-1]).square().sum(2)
+        explained = (sums[:, :, :-1] - mean[:, :, None] * totals[:-1]).square().sum(2)
         # The margins keep a ramp that hardly varies under its parent from scoring by rounding.
-        return explained / ((1.0001 * squares - mean * sums[:, :, -1]).clamp(min=0) + 0.3)
+        spread = (1.0001 * squares - mean * sums[:, :, -1]).clamp(min=0) + 0.3
+        return torch.div(explained, spread)
 
     def propose(
         self, parents: Sequence[Term], misses: Tensor, variance: Tensor, count: int

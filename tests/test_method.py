@@ -8,7 +8,7 @@ import pytest
 import torch
 from threadpoolctl import threadpool_info
 
-from tabptm import kernel_solves, partitions, runtime
+from tabptm import full_representation, kernel_solves, partitions, runtime
 from tabptm.checkpoints import load_checkpoint
 from tabptm.neighbors import nearest
 from tabptm.predictor import fit_predictor
@@ -67,7 +67,8 @@ def test_pytorch_kernels_agree_with_the_compiled_ones(variant, n_rows, n_classes
 @pytest.mark.parametrize(
     ("variant", "n_rows", "n_classes"), [*CASES, ("full", 40_000, 0), ("full", 40_000, 3)]
 )
-def test_cuda_agrees_with_the_cpu(variant, n_rows, n_classes):
+def test_cuda_agrees_with_the_cpu(variant, n_rows, n_classes, monkeypatch):
+    monkeypatch.setattr(full_representation, "PRODUCT_ROWS", n_rows)  # it has its own CUDA test
     expected = fit_and_predict(n_rows, n_classes, variant=variant, device="cpu")
     found = fit_and_predict(n_rows, n_classes, variant=variant, device="cuda")
     assert np.abs(found - expected).mean() < 5e-3

@@ -106,13 +106,28 @@ def test_a_far_row_stays_within_the_targets_range():
     assert y.min() - 1e-4 <= found.min() and found.max() <= y.max() + 1e-4
 
 
-def test_neither_threads_nor_the_form_of_the_kernels_change_it(monkeypatch):
+def test_threads_do_not_change_it():
     x = columns(3 * N_ROWS)
     y = (signal(x) + noise(len(x)) > 1).astype(int)
-    expected = fitted(x, y, 2)[2](x)
-    assert np.array_equal(fitted(x, y, 2, n_jobs=3)[2](x), expected)
+    assert np.array_equal(fitted(x, y, 2, n_jobs=3)[2](x), fitted(x, y, 2)[2](x))
+
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_plain_pytorch_fits_as_well(device, n_classes, monkeypatch):
+    """Rounding can tip the choice of a term, so the errors agree more closely than the answers."""
+    x = columns(3 * N_ROWS)
+    y = signal(x) + noise(len(x))
+    y = np.digitize(y, [0, 2]) if n_classes else y
+    problem, expected, _ = fitted(x, y, n_classes)
     monkeypatch.setattr(runtime, "COMPILES_FOR_CPU", False)
-    assert np.abs(fitted(x, y, 2)[2](x) - expected).mean() < 5e-3
+    found = fitted(x, y, n_classes, device=torch.device(device))[1].loo.cpu()
+    targets = problem.targets[-problem.n_loo :]
+    assert (found - expected.loo).abs().mean() < 0.03
+    assert abs((found - targets).norm() / (expected.loo - targets).norm() - 1) < 0.01
 
 
 def test_a_large_model_uses_it_and_saves_it(tmp_path):
