@@ -67,6 +67,15 @@ def _merge_spellings(labels: "pd.Series[str]") -> "pd.Series[str]":
     return labels.replace(merged)
 
 
+def _mention_open_commas(column: "pd.Series[Any]") -> None:
+    texts = [cell for cell in column.head(2000) if isinstance(cell, str)]
+    with_comma = next((text for text in texts if "," in text), None)
+    if with_comma and decimal_mark(texts) is None:
+        _log.warning(
+            f"No cell shows a decimal mark, so the comma in {with_comma!r} marks thousands."
+        )
+
+
 def _read_target(
     column: "pd.Series[Any]", task: str | None, decimal: str
 ) -> tuple["pd.Series[Any]", str]:
@@ -139,8 +148,10 @@ def split_target(
 
     # If the target's cells all look like 1,234, the other columns say what the comma means.
     cells = table.head(100).to_numpy().flat
-    decimal = decimal_mark(cell for cell in cells if isinstance(cell, str)) or "."
-    y, task = _read_target(table[target], task, decimal)
+    decimal = decimal_mark(cell for cell in cells if isinstance(cell, str))
+    y, task = _read_target(table[target], task, decimal or ".")
+    if task == "regression" and decimal is None:
+        _mention_open_commas(table[target])
     labelled = y.notna()
     if not labelled.any():
         raise ValueError(f"no row has a value in the target column {target!r}")
