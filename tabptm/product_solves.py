@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from torch import Tensor
 from torch.nn import functional
 
@@ -125,9 +125,15 @@ class Sample(NamedTuple):
                 slope @ unwhiten.T
             ).ravel()
 
-        limits = {"maxfun": 6, "ftol": 1e-5}
+        # Unbounded, L-BFGS-B opens with a step of length 1. In a box it opens with Newton's.
+        box, limits = Bounds(-1e6, 1e6), {"maxfun": 3, "ftol": 1e-5}
         found = minimize(
-            loss_and_slope, np.zeros(start.size), jac=True, method="L-BFGS-B", options=limits
+            loss_and_slope,
+            np.zeros(start.size),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=box,
+            options=limits,
         )
         best = take(found.x)
         batches.clear()  # SciPy 1.13 would keep them alive, through a reference cycle

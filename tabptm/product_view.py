@@ -7,6 +7,7 @@ __all__ = ['PRODUCT_ROWS', 'MAX_ROWS', 'MAX_COLUMNS', 'MAX_RAMPS', 'ProductView'
 
 # %% ../nbs/24_product_view.ipynb #7a2c4fd4
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -24,38 +25,33 @@ from .views import Fit, Problem
 PRODUCT_ROWS = 32_768  # a larger table gets this view
 MAX_ROWS = 262_144
 MAX_COLUMNS = 64
-MAX_RAMPS = 4  # in one term
+MAX_RAMPS = 6  # in one term
 
 # %% ../nbs/24_product_view.ipynb #54d4bd5f
-def _draw_parents(
-    terms: Sequence[Term], worth: Values, screen: Screen, rng: np.random.Generator
+def _next_parents(
+    terms: Sequence[Term], worth: Values, lines: list[Term], screened: Counter[Term]
 ) -> list[Term]:
-    odds = np.minimum(worth + 1, 20_000) ** 0.25
-    drawn: list[Term] = [()]
-    for at in rng.choice(len(terms), 512, p=odds / odds.sum()):
-        ramps = list(terms[at])
-        if ramps and (len(ramps) == MAX_RAMPS or rng.random() < 0.4):
-            ramps.pop(rng.integers(len(ramps)))
-        drawn.append(tuple(ramps))
-    lines = [(screen.lines[k],) for k in rng.permutation(list(screen.lines))]
-    distinct = list(dict.fromkeys(drawn))[:56]
-    return list(dict.fromkeys(distinct + lines))[:64]
+    ranked = [terms[at] for at in np.argsort(-worth)]
+    parts = (term[:at] + term[at + 1 :] for term in ranked for at in range(len(term) + 1))
+    grown = [part for part in dict.fromkeys(parts) if len(part) < MAX_RAMPS]
+    grown, lines = (sorted(each, key=lambda term: screened[term]) for each in (grown, lines))
+    return list(dict.fromkeys([(), *grown[:120], *lines]))[:128]
 
 
 def _grow(
-    sample: Sample, constant: Tensor, rng: np.random.Generator
+    sample: Sample, constant: Tensor, most_rounds: int
 ) -> tuple[Products, Values, Values, float]:
     """From the best `constant` scores to terms, and the rest of what `Sample.solve` starts from."""
     terms: list[Term] = [()]
     beta, worth = constant[:, None].double().numpy(force=True), np.ones(1)
     screen, scores = Screen(sample.columns), constant[:, None].expand_as(sample.targets)
-    lowest, idle_rounds = math.inf, 0
-    for _ in range(12):
+    lines: list[Term] = [(line,) for line in screen.lines.values()]
+    screened, lowest, idle_rounds = Counter[Term](), math.inf, 0
+    for _ in range(most_rounds):
         misses, variance, unit = sample.misses(scores)
-        proposed = screen.propose(
-            _draw_parents(terms, worth, screen, rng), misses, variance, count=64
-        )
-        offered = list(dict.fromkeys(terms + proposed))
+        parents = _next_parents(terms, worth, lines, screened)
+        screened.update(parents)
+        offered = list(dict.fromkeys(terms + screen.propose(parents, misses, variance, count=32)))
         gram, slope = sample.quadratic(make_products(offered, scores.device), misses, variance)
         beta = np.pad(beta, [(0, 0), (0, len(offered) - len(terms))])
         pulls = beta @ gram
@@ -65,7 +61,7 @@ def _grow(
         # Start from the nearest thing to the old fit: a whole Newton step can overshoot.
         beta, scores = sample.solve(products, np.linalg.solve(gram, pulls[:, kept].T).T, gram, unit)
         loss = sample.loss(scores)
-        idle_rounds, lowest = (idle_rounds + 1 if loss > 0.997 * lowest else 0), min(loss, lowest)
+        idle_rounds, lowest = (idle_rounds + 1 if loss > 0.998 * lowest else 0), min(loss, lowest)
         if idle_rounds == 2:
             break
     return products, beta, gram, unit
@@ -85,9 +81,8 @@ class ProductView:
     def __call__(self, standard: Tensor, rank: Tensor) -> Tensor:
         def estimate(rows: Tensor) -> Tensor:
             scores = self.coefficients @ self.products(rows.T[self.columns]).double()
-            return (expected_targets(scores, self.for_classes).T - self.shares).clamp(
-                *self.extremes
-            )
+            centred = expected_targets(scores, self.for_classes).T - self.shares
+            return centred.clamp(*self.extremes)
 
         return map_rows(estimate, standard, 2048)
 
@@ -105,15 +100,12 @@ def fit_product_view(problem: Problem) -> Fit:
 
     def sample(skip: int) -> Sample:
         rows = slice(-MAX_ROWS - skip, -skip or None)
-        targets, weights = (
-            (problem.targets[rows] + shares).T.contiguous(),
-            problem.tail_weights(MAX_ROWS, skip),
-        )
+        targets = (problem.targets[rows] + shares).T.contiguous()
+        weights = problem.tail_weights(MAX_ROWS, skip)
         return Sample(problem.standard[rows].T[columns].contiguous(), targets, weights, for_classes)
 
-    products, beta, gram, unit = _grow(
-        sample(problem.n_loo), constant, np.random.default_rng(problem.seed)
-    )
+    most_rounds = min(max(len(problem.targets) // 16_384, 8), 20)
+    products, beta, gram, unit = _grow(sample(problem.n_loo), constant, most_rounds)
     extremes = torch.stack(problem.targets.aminmax(dim=0)).double()
     view = ProductView(columns, products, extremes.new_tensor(beta), for_classes, shares, extremes)
     loo = view(problem.standard[-problem.n_loo :], problem.rank[-problem.n_loo :])

@@ -89,17 +89,15 @@ class Screen:
     def __init__(self, columns: Tensor) -> None:
         self.columns, n_rows = columns, columns.shape[1]
         order = torch.stack(parallel_map(lambda column: column.argsort(stable=True).int(), columns))
-        places = order.new_tensor(
-            (towards_tails(np.linspace(0, 1, N_BINS + 1)) * (n_rows - 1)).round()
-        )
+        ranks = towards_tails(np.linspace(0, 1, N_BINS + 1))
+        places = order.new_tensor((ranks * (n_rows - 1)).round())
         knots = columns.gather(1, order[:, places].long())
-        self.by_bin = order.flatten()
-        self.bin_starts = (
-            n_rows * torch.arange(len(columns)).to(order)[:, None] + places[:-1]
-        ).flatten()
+        column_starts = n_rows * torch.arange(len(columns)).to(order)[:, None]
+        self.by_bin, self.bin_starts = order.flatten(), (column_starts + places[:-1]).flatten()
         ends = knots[:, _spans().to(order)]
         low, high = ends[..., None].unbind(1)
         middles = (knots[:, None, 1:] + knots[:, None, :-1]) / 2
+        # Each ramp's value in each bin; 0 for one whose ends lie within a run of equal values.
         self.ramps = (middles - low).div_(high - low + 1e-9).clamp_(0, 1).mul_(high - low > 1e-6)
         self.squares, self.ends = self.ramps.square(), ends.mT.numpy(force=True)
         extremes = knots[:, [0, -1]].tolist()
@@ -119,10 +117,8 @@ class Screen:
         bins = functional.embedding_bag(self.by_bin, table.flatten(1), self.bin_starts, mode="sum")
         bins = bins.view(len(self.columns), N_BINS, -1)
         sums = (self.ramps @ bins).unflatten(2, table.shape[1:])
-        totals, squares = (
-            bins[0].sum(0).view(table.shape[1:]),
-            self.squares @ bins[..., -len(parents) :],
-        )
+        totals = bins[0].sum(0).view(table.shape[1:])
+        squares = self.squares @ bins[..., -len(parents) :]
         mean = sums[:, :, -1] / (totals[-1] + 1e-9)
         explained = (sums[:, :, :-1] - mean[:, :, None] * totals[:-1]).square().sum(2)
         # The margins keep a ramp that hardly varies under its parent from scoring by rounding.
@@ -139,10 +135,8 @@ class Screen:
             lambda group: self.scores(parents[group], misses, variance).max(1), groups
         )
         best, spans = (torch.cat(half, 1).numpy(force=True) for half in zip(*found, strict=True))
-        terms = []
-        for k, at in zip(
-            *np.unravel_index(np.argsort(-best, axis=None)[:count], best.shape), strict=True
-        ):
+        top, terms = np.argsort(-best, axis=None)[:count], []
+        for k, at in zip(*np.unravel_index(top, best.shape), strict=True):
             if best[k, at] > 0:
                 low, high = self.ends[k, spans[k, at]].tolist()
                 ramps = self.lines[k], Ramp(int(k), low, high), Ramp(int(k), high, low)
