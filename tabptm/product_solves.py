@@ -126,7 +126,7 @@ class Sample(NamedTuple):
             ).ravel()
 
         # Unbounded, L-BFGS-B opens with a step of length 1. In a box it opens with Newton's.
-        box, limits = Bounds(-1e6, 1e6), {"maxfun": 3, "ftol": 1e-5}
+        box, limits = Bounds(-1e6, 1e6), {"maxiter": 3, "ftol": 1e-5}
         found = minimize(
             loss_and_slope,
             np.zeros(start.size),

@@ -62,7 +62,7 @@ def _grow(
         beta, scores = sample.solve(products, np.linalg.solve(gram, pulls[:, kept].T).T, gram, unit)
         loss = sample.loss(scores)
         idle_rounds, lowest = (idle_rounds + 1 if loss > 0.998 * lowest else 0), min(loss, lowest)
-        if idle_rounds == 2:
+        if idle_rounds == 3:
             break
     return products, beta, gram, unit
 
@@ -104,7 +104,7 @@ def fit_product_view(problem: Problem) -> Fit:
         weights = problem.tail_weights(MAX_ROWS, skip)
         return Sample(problem.standard[rows].T[columns].contiguous(), targets, weights, for_classes)
 
-    most_rounds = min(max(len(problem.targets) // 16_384, 8), 20)
+    most_rounds = min(max(len(problem.targets) // 16_384, 8), 30 if for_classes else 20)
     products, beta, gram, unit = _grow(sample(problem.n_loo), constant, most_rounds)
     extremes = torch.stack(problem.targets.aminmax(dim=0)).double()
     view = ProductView(columns, products, extremes.new_tensor(beta), for_classes, shares, extremes)
