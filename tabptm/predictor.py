@@ -114,8 +114,9 @@ class Predictor:
         return self.context.importances
 
     def _in_chunks(self, function: Callable[[Values], Any], values: Values) -> list[Any]:
-        if len(values) == 1:  # setting up threads would take a tenth of its time
-            return [function(values)]
+        if len(values) == 1:  # setting up a pool would take a tenth of its time
+            with threads(1):
+                return [function(values)]
         size = self.context.chunk_rows()
         with threads(self.n_jobs):
             return parallel_map(lambda part: function(values[part]), chunks(len(values), size))

@@ -81,7 +81,7 @@ class _SerialLibraries:
 _serial_libraries = _SerialLibraries()
 
 
-def _join(pool: ThreadPoolExecutor) -> None:
+def _join(pool: ThreadPoolExecutor | None) -> None:
     _this_thread.inside, _this_thread.is_worker, _this_thread.pool = True, True, pool
     _keep_this_thread_serial()
 
@@ -97,13 +97,16 @@ def threads(n_jobs: int | None = None) -> Iterator[None]:
     with _serial_libraries as available:
         asked = n_jobs or -1
         width = asked if asked > 0 else max(available + 1 + asked, 1)
-        pool: ThreadPoolExecutor = ThreadPoolExecutor(width, initializer=lambda: _join(pool))
-        _this_thread.inside, _this_thread.pool = True, pool if width > 1 else None
+        pool: ThreadPoolExecutor | None = None
+        if width > 1:
+            pool = ThreadPoolExecutor(width, initializer=lambda: _join(pool))
+        _this_thread.inside, _this_thread.pool = True, pool
         try:
             yield
         finally:
             _this_thread.inside, _this_thread.pool = False, None
-            pool.shutdown(cancel_futures=True)
+            if pool:
+                pool.shutdown(cancel_futures=True)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -191,6 +191,21 @@ def test_threads_change_neither_the_answer_nor_the_process():
     assert settings() == before
 
 
+@pytest.mark.parametrize("n_new", [1, 2])
+def test_pytorch_is_serial_while_predicting(n_new, monkeypatch):
+    """On a busy machine, its own threads make one row many times slower."""
+    values, n_levels, y = table(100, 2)
+    predictor, seen = fit_predictor(values, n_levels, y, n_classes=2), []
+    describe = predictor.context.describe
+    monkeypatch.setattr(
+        predictor.context,
+        "describe",
+        lambda part: seen.append(torch.get_num_threads()) or describe(part),
+    )
+    predictor.probabilities(values[:n_new])
+    assert seen == [1]
+
+
 def test_finished_work_is_freed_while_every_thread_is_busy():
     both_busy = threading.Barrier(2, timeout=60)
 
