@@ -17,7 +17,7 @@ website:
   navbar:
     search: true
     left:
-      - {text: Benchmarks, href: 66_benchmarks.ipynb}
+      - {text: Benchmarks, href: 06_benchmarks.ipynb}
       - {text: Reference, href: reference/01_python.ipynb}
   sidebar:
     style: floating
@@ -25,13 +25,15 @@ website:
     contents:
       - {text: Overview, href: index.ipynb}
       - {section: Tutorials, contents: "tutorials/*.ipynb"}
-      - {section: "Course 1: tables and distances", contents: "/0*.ipynb"}
-      - {section: "Course 2: neighbours and views", contents: "/1*.ipynb"}
-      - {section: "Course 3: from views to predictions", contents: "/2*.ipynb"}
-      - {section: "Course 4: estimators", contents: "/3*.ipynb"}
-      - {section: "Course 5: pre-training", contents: "/4*.ipynb"}
-      - {section: "Course 6: files and clusters", contents: "/5*.ipynb"}
-      - {section: "Course 7: benchmarks and commands", contents: "/6*.ipynb"}
+      - {section: The method, contents: "/0*.ipynb"}
+      - {section: Tables, contents: "tables/*.ipynb"}
+      - {section: Neighbours, contents: "neighbors/*.ipynb"}
+      - {section: Views, contents: "views/*.ipynb"}
+      - {section: Estimators, contents: "estimators/*.ipynb"}
+      - {section: Training, contents: "training/*.ipynb"}
+      - {section: Commands, contents: "commands/*.ipynb"}
+      - {section: Benchmark tools, contents: "bench/*.ipynb"}
+      - {section: Computing, contents: "compute/*.ipynb"}
       - {section: Reference, contents: "reference/*.ipynb"}
 
 metadata-files: [nbdev.yml]

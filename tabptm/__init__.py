@@ -6,12 +6,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tabptm.classification import TabPTMClassifier
-    from tabptm.finetuning import finetune
-    from tabptm.loading import load
+    from tabptm.estimators.classification import TabPTMClassifier
+    from tabptm.training.finetuning import finetune
+    from tabptm.estimators.loading import load
     from tabptm.pretraining import pretrain
     from tabptm.regression import TabPTMRegressor
-    from tabptm.transformer import MetaRepresentation
+    from tabptm.estimators.features import MetaRepresentation
 
 __all__ = [
     "MetaRepresentation",
@@ -24,11 +24,11 @@ __all__ = [
 
 # Each name is imported on first use, so that `tabptm --help` does not wait for PyTorch.
 _MODULES = {
-    "MetaRepresentation": "transformer",
-    "TabPTMClassifier": "classification",
+    "MetaRepresentation": "estimators.features",
+    "TabPTMClassifier": "estimators.classification",
     "TabPTMRegressor": "regression",
-    "finetune": "finetuning",
-    "load": "loading",
+    "finetune": "training.finetuning",
+    "load": "estimators.loading",
     "pretrain": "pretraining",
 }
 

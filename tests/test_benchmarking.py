@@ -5,9 +5,10 @@ from sklearn.datasets import load_diabetes, load_iris
 from sklearn.dummy import DummyRegressor
 from sklearn.svm import SVC
 
-from tabptm.benchmarking import make_splits, read_results, run_benchmark
+from tabptm.bench.leaderboard import format_summary
+from tabptm.bench.scoring import make_splits, read_results
+from tabptm.benchmarks import run_benchmark
 from tabptm.corpus import add_table
-from tabptm.leaderboard import format_summary
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import tabptm
-from tabptm.cli import run
-from tabptm.files import read_chunks, read_table
+from tabptm.commands.cli import run
 from tabptm.predictions import predict_frame
+from tabptm.tables.files import read_chunks, read_table
 
 
 @pytest.fixture(autouse=True)
@@ -214,7 +214,7 @@ def test_demo(command):
 def test_help_and_early_errors_do_not_load_pytorch():
     script = """
 import sys
-from tabptm.cli import run
+from tabptm.commands.cli import run
 assert run(["--help"]) == run(["predict", "--help"]) == 0 and "pandas" not in sys.modules
 assert run("predict train.csv new.csv -t Lote -o out.csv".split()) == 1
 assert "torch" not in sys.modules

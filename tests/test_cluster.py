@@ -15,11 +15,11 @@ import dask.dataframe as dd
 from distributed import Client, LocalCluster
 
 from tabptm import TabPTMClassifier, TabPTMRegressor
-from tabptm.cli import run
 from tabptm.cluster import predict_dask, predict_file_on, use_cluster
+from tabptm.commands.cli import run
 from tabptm.corpus import add_table
-from tabptm.files import read_table
 from tabptm.predictions import predict_frame
+from tabptm.tables.files import read_table
 
 N_PARTS = 12
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from openpyxl import Workbook
 
-from tabptm.files import ReadOptions, match_names, read_chunks, read_table
-from tabptm.labelled import split_target
-from tabptm.output import check_output, write_chunks
+from tabptm.tables.files import ReadOptions, match_names, read_chunks, read_table
+from tabptm.tables.labelled import split_target
+from tabptm.tables.output import check_output, write_chunks
 
 HEADER = ["code", "café", "weight", "late"]
 ROWS = [

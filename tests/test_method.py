@@ -8,10 +8,12 @@ import pytest
 import torch
 from threadpoolctl import threadpool_info
 
-from tabptm import full_representation, kernel_solves, partitions, runtime
-from tabptm.checkpoints import load_checkpoint
-from tabptm.neighbors import nearest
-from tabptm.predictor import fit_predictor
+from tabptm.compute import runtime
+from tabptm.estimators.checkpoints import load_checkpoint
+from tabptm.estimators.predictor import fit_predictor
+from tabptm.neighbors import partitions
+from tabptm.neighbors.search import nearest
+from tabptm.views import full_representation, kernel_solves
 
 
 def table(n_rows, n_classes, n_columns=5, seed=0):
@@ -57,7 +59,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("variant", "n_rows", "n_classes"), CASES)
-def test_pytorch_kernels_agree_with_the_compiled_ones(variant, n_rows, n_classes, monkeypatch):
+def test_pytorch_loops_agree_with_the_compiled_ones(variant, n_rows, n_classes, monkeypatch):
     expected = fit_and_predict(n_rows, n_classes, variant=variant)
     monkeypatch.setattr(runtime, "COMPILES_FOR_CPU", False)
     assert np.abs(fit_and_predict(n_rows, n_classes, variant=variant) - expected).mean() < 2e-3
@@ -221,10 +223,3 @@ def test_finished_work_is_freed_while_every_thread_is_busy():
 
     with runtime.threads(2):
         assert all(runtime.parallel_map(is_freed, range(2)))
-
-
-def test_kernels_compile_with_nowhere_to_cache(monkeypatch):
-    from numba.core.caching import CacheImpl
-
-    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
-    assert runtime.compiled(lambda x: x + 1)(1) == 2

@@ -8,10 +8,12 @@ import torch
 from sklearn.datasets import load_diabetes, load_iris, load_wine
 
 import tabptm
-from tabptm import checkpoints, episodes, pretraining
-from tabptm.checkpoints import load_checkpoint
+from tabptm import pretraining
 from tabptm.corpus import add_table
+from tabptm.estimators import checkpoints
+from tabptm.estimators.checkpoints import load_checkpoint
 from tabptm.models import VARIANTS
+from tabptm.training import episodes
 
 TINY = {"episodes": 18, "steps": 10, "n_jobs": 1, "progress": False}
 NETWORKS = [(variant, task) for task, variants in VARIANTS.items() for variant in variants]

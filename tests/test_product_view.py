@@ -6,11 +6,11 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 import tabptm
-from tabptm import runtime
-from tabptm.ablation import BlendOnly
-from tabptm.predictor import standardise
-from tabptm.product_view import PRODUCT_ROWS, fit_product_view
-from tabptm.views import make_problem
+from tabptm.bench.ablation import BlendOnly
+from tabptm.compute import runtime
+from tabptm.estimators.predictor import standardise
+from tabptm.views.problem import make_problem
+from tabptm.views.product_view import PRODUCT_ROWS, fit_product_view
 
 N_ROWS = 8000
 

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import tabptm
-from tabptm.parsing import parse_numbers
-from tabptm.schema import infer_schema
+from tabptm.tables.parsing import parse_numbers
+from tabptm.tables.schema import infer_schema
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* are read as missing")
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tabptm.bench.speed import case_table, format_speed, run_speed, synthetic_table
 from tabptm.corpus import add_table
-from tabptm.speed import case_table, format_speed, run_speed, synthetic_table
 
 
 def test_a_run_resumes_unless_the_scale_changes(tmp_path):

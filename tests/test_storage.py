@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 import tabptm
 from tabptm import TabPTMClassifier, TabPTMRegressor
-from tabptm.storage import is_model_file
+from tabptm.estimators.storage import is_model_file
 
 # Written by release 0.1.0 from `orders()`. Never regenerate it: it stands for users' old files.
 FIXTURE = Path(__file__).parent / "fixtures" / "orders-0.1.0.tabptm"
@@ -113,7 +113,7 @@ def test_the_first_releases_file_still_opens():
 def test_fitting_again_keeps_the_date_order(path, monkeypatch):
     X = pd.DataFrame({"day": [f"{k % 9 + 1}/3/2024" for k in range(40)]})
     with monkeypatch.context() as lenient_release:
-        lenient_release.setattr("tabptm.schema.date_order", lambda texts: True)
+        lenient_release.setattr("tabptm.tables.schema.date_order", lambda texts: True)
         model = TabPTMRegressor().fit(X, np.arange(40) % 9)
     model.save(path)
     edit_header(path, stamp=None)

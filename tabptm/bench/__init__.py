@@ -1,0 +1,1 @@
+"""Rivals, scores and timings for the benchmarks."""

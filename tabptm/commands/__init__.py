@@ -1,0 +1,1 @@
+"""The `tabptm` program, with its evaluations and reports."""

@@ -1,0 +1,1 @@
+"""Threads, devices, compilation and linear algebra: what the method stands on."""

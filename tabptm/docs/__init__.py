@@ -1,0 +1,1 @@
+"""Tools that build the documentation site. They are left out of the wheel."""

@@ -1,0 +1,1 @@
+"""Feature weights, and the search for the nearest rows."""

@@ -1,0 +1,1 @@
+"""From files, frames and targets to the numbers that the method reads."""

@@ -1,0 +1,1 @@
+"""Episodes for pre-training, and fine-tuning."""
