@@ -23,20 +23,20 @@ from .bench.ablation import ABLATIONS
 from .bench.rivals import RIVALS, Contender, require, with_codes
 from .bench.scoring import COLUMNS, read_results, score_table, write_results
 from .corpus import TableInfo, list_tables
+from .models import VARIANTS
 
 # %% ../nbs/06_benchmarks.ipynb #503c338f
 def _tabptm(variant: str, classify: bool) -> Any:
-    if classify:
-        return tabptm.TabPTMClassifier(variant=variant, n_jobs=1)
-    if variant == "paper-transformer":
+    if variant not in VARIANTS["classification" if classify else "regression"]:
         return None
-    return tabptm.TabPTMRegressor(variant=variant, n_jobs=1)
+    kind = tabptm.TabPTMClassifier if classify else tabptm.TabPTMRegressor
+    return kind(variant=variant, n_jobs=1)
 
 
 TABPTM_MODELS = {
-    "tabptm": Contender(partial(_tabptm, "full"), "tabptm"),
-    "tabptm-paper": Contender(partial(_tabptm, "paper"), "tabptm"),
-    "tabptm-paper-transformer": Contender(partial(_tabptm, "paper-transformer"), "tabptm"),
+    f"tabptm-{variant}".removesuffix("-full"): Contender(partial(_tabptm, variant), "tabptm")
+    for variants in VARIANTS.values()
+    for variant in variants
 }
 
 

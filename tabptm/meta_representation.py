@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from . import tuned
 from .compute.arrays import Integers, Labels, Values
 from .compute.runtime import CPU
 from .distance_metric import Metric, Norm
@@ -50,10 +51,12 @@ def sorted_neighbors(
 
 # %% ../nbs/02_meta_representation.ipynb #d81c91e2
 def log_distances(found: Tensor) -> Tensor:
-    """Rescale (n_rows, n_classes, k) distances by the mean of each row's 8 smallest."""
-    smallest = found[..., :8].flatten(1)
-    scale = smallest.topk(min(8, smallest.shape[1]), largest=False).values.mean(1) + 0.02
-    return (found / scale[:, None, None] + 0.05).log()
+    """Rescale (n_rows, n_classes, k) distances by the mean of each row's smallest few."""
+    settings = tuned.Distances
+    smallest = found[..., : settings.scale_neighbors].flatten(1)
+    count = min(settings.scale_neighbors, smallest.shape[1])
+    scale = smallest.topk(count, largest=False).values.mean(1) + settings.least_scale
+    return (found / scale[:, None, None] + settings.log_offset).log()
 
 # %% ../nbs/02_meta_representation.ipynb #f2c48c16
 def is_learnable(encoding: Encoding, y: Labels) -> bool:
@@ -109,7 +112,7 @@ def fit_paper_context(
     *,
     n_classes: int,
     n_neighbors: int | None = None,
-    metrics: Sequence[Norm] = (1, 2, "braycurtis"),
+    metrics: Sequence[Norm] = tuned.Paper.metrics,
     sample_weight: Values | None = None,
     seed: int = 0,
     device: torch.device = CPU,
@@ -125,7 +128,7 @@ def fit_paper_context(
         encoding,
         weighted,
         [index_by_class(each.embed(rows), labels, n_classes, each.p, seed) for each in weighted],
-        n_neighbors or (32 if n_classes else 16),
+        n_neighbors or (tuned.Paper.class_neighbors if n_classes else tuned.Paper.target_neighbors),
         None if n_classes else labels.double(),
         None if relative is None else torch.as_tensor(relative, device=device).float(),
         encoding.by_value(weights, len(n_levels)),

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
-from .estimators.estimator import TabPTMEstimator, numeric_target
+from .estimators.estimator import TabPTMEstimator
 from .estimators.storage import TrainingRows
+from .tables.targets import numeric_target
 
 # %% ../nbs/05_regression.ipynb #eccc8171
 class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
@@ -49,7 +50,7 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
     """
 
     _saved_as = "TabPTMRegressor"
-    _variants = ("full", "paper")
+    _task = "regression"
 
     def _encode_target(self, rows: TrainingRows) -> tuple[NDArray[Any], int]:
         return numeric_target(rows.target)[rows.kept], 0

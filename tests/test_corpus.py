@@ -115,6 +115,14 @@ def test_a_suite_is_named_or_given_as_its_subfolder(tmp_path):
     assert X["x"].tolist() == [1, 3] and y.tolist() == [1, 0]
 
 
+def test_a_csv_is_read_as_on_the_command_line(tmp_path):
+    write(tmp_path / "manifest.csv", "name,task\na,regression\n")
+    write(tmp_path / "a.csv", "x;city;target\n1,5;Rome;$3.00\n2,5;?;$4.50\n?;Oslo;$6.00\n")
+    X, y = read_table(*list_tables(tmp_path))
+    assert X["x"].dropna().tolist() == [1.5, 2.5] and y.tolist() == [3, 4.5, 6]
+    assert X["city"].dropna().tolist() == ["Rome", "Oslo"]
+
+
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [

@@ -192,6 +192,7 @@ def target(cells, feature="1", **options):
         (["AA", "AA", "Aa", "aa"], "classification", ["AA", "AA", "Aa", "aa"]),
         ([f"{i:03}" for i in range(20)], "classification", [f"{i:03}" for i in range(20)]),
         ([True, False], "classification", [True, False]),
+        ([0.5, 1.5] * 4, "regression", [0.5, 1.5] * 4),
         ([3, 7, 7], "classification", [3, 7, 7]),
         (list(range(10)) * 2, "classification", list(range(10)) * 2),
         (list(range(11)) * 2, "regression", list(range(11)) * 2),

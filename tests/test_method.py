@@ -8,12 +8,12 @@ import pytest
 import torch
 from threadpoolctl import threadpool_info
 
+from tabptm import tuned
 from tabptm.compute import runtime
 from tabptm.estimators.checkpoints import load_checkpoint
 from tabptm.estimators.predictor import fit_predictor
 from tabptm.neighbors import partitions
 from tabptm.neighbors.search import nearest
-from tabptm.views import full_representation, kernel_solves
 
 
 def table(n_rows, n_classes, n_columns=5, seed=0):
@@ -44,9 +44,9 @@ def fit_and_predict(n_rows, n_classes, **options):
 @pytest.fixture
 def small_limits(monkeypatch):
     """Send a few thousand rows down the path that millions take."""
-    monkeypatch.setattr(kernel_solves, "KEPT_ROWS", 500)
-    monkeypatch.setattr(partitions, "EXACT_ROWS", 500)
-    monkeypatch.setattr(partitions, "SCANNED_ROWS", 1024)
+    monkeypatch.setattr(tuned.KernelSolve, "kept_rows", 500)
+    monkeypatch.setattr(tuned.Search, "exact_rows", 500)
+    monkeypatch.setattr(tuned.Search, "scanned_rows", 1024)
 
 
 CASES = [
@@ -70,7 +70,7 @@ def test_pytorch_loops_agree_with_the_compiled_ones(variant, n_rows, n_classes, 
     ("variant", "n_rows", "n_classes"), [*CASES, ("full", 40_000, 0), ("full", 40_000, 3)]
 )
 def test_cuda_agrees_with_the_cpu(variant, n_rows, n_classes, monkeypatch):
-    monkeypatch.setattr(full_representation, "PRODUCT_ROWS", n_rows)  # it has its own CUDA test
+    monkeypatch.setattr(tuned.Product, "least_rows", n_rows)  # it has its own CUDA test
     expected = fit_and_predict(n_rows, n_classes, variant=variant, device="cpu")
     found = fit_and_predict(n_rows, n_classes, variant=variant, device="cuda")
     assert np.abs(found - expected).mean() < 5e-3
@@ -79,7 +79,7 @@ def test_cuda_agrees_with_the_cpu(variant, n_rows, n_classes, monkeypatch):
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_cells_stay_close_to_the_exact_solve(n_classes, monkeypatch):
     in_cells = fit_and_predict(2500, n_classes)
-    monkeypatch.setattr(kernel_solves, "DENSE_ROWS", 2500)
+    monkeypatch.setattr(tuned.KernelSolve, "dense_rows", 2500)
     assert np.abs(fit_and_predict(2500, n_classes) - in_cells).mean() < 0.02
 
 
@@ -98,7 +98,7 @@ def test_the_largest_path_agrees_and_ignores_the_batch(n_classes, request):
 def test_no_training_row_is_left_out_of_a_large_fit(small_limits):
     values, n_levels, y = table(4000, 0)
     predictor = fit_predictor(values, n_levels, y, n_classes=0)
-    assert predictor.context.manhattan.smoother.fine.alpha[:, 0].count_nonzero() == 4000
+    assert predictor.context.metric_view.smoother.fine.alpha[:, 0].count_nonzero() == 4000
     assert np.array_equal(predictor.neighbors(values, 1)[1][:, 0], np.arange(4000))
 
 

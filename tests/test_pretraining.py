@@ -8,7 +8,7 @@ import torch
 from sklearn.datasets import load_diabetes, load_iris, load_wine
 
 import tabptm
-from tabptm import pretraining
+from tabptm import pretraining, tuned
 from tabptm.corpus import add_table
 from tabptm.estimators import checkpoints
 from tabptm.estimators.checkpoints import load_checkpoint
@@ -76,6 +76,19 @@ def test_finetuning_takes_text_labels_and_leaves_only_the_checkpoint(tmp_path):
         tabptm.finetune((X, y), path, task="classification")
 
 
+def test_finetuning_reads_a_target_as_fit_does():
+    X, y = load_diabetes(return_X_y=True)
+    prices = [None, *(f"${value:.2f}" for value in y[1:])]
+    table = episodes.source_table("prices", X, prices, "regression")
+    assert np.array_equal(table.values[:, -1], y[1:])
+
+
+def test_every_group_of_tuned_numbers_but_training_decides_a_version():
+    groups = {each for each in vars(tuned).values() if isinstance(each, type)}
+    in_versions = {group for each in tuned.GROUPS.values() for group in each}
+    assert groups - in_versions == {tuned.Episodes, tuned.Training}
+
+
 def test_a_bad_output_path_is_refused_before_the_work(corpus, tmp_path):
     with pytest.raises(ValueError, match="Cannot write"):
         tabptm.pretrain(corpus, tmp_path / "missing" / "own.safetensors")
@@ -83,15 +96,18 @@ def test_a_bad_output_path_is_refused_before_the_work(corpus, tmp_path):
 
 def test_weights_for_another_representation_are_refused(tmp_path, monkeypatch):
     path = checkpoints.save_checkpoint(load_checkpoint("full", "regression"), tmp_path / "old")
-    monkeypatch.setitem(checkpoints.REPRESENTATION_VERSIONS, "full", 1000)
-    with pytest.raises(ValueError, match="version 1000"):
-        load_checkpoint("full", "regression", path)
+    monkeypatch.setattr(tuned.Vectors, "ranks", tuned.Vectors.ranks[::-1])
+    changed = tuned.representation_version("full")
+    monkeypatch.setitem(checkpoints.REPRESENTATION_VERSIONS, "full", changed)
+    for stale in (path, Path(tabptm.__file__).parent / "weights" / "full-regression.safetensors"):
+        with pytest.raises(ValueError, match=f"computes version {changed}"):
+            load_checkpoint("full", "regression", stale)
 
 
 @pytest.mark.parametrize(("variant", "task"), NETWORKS)
 def test_shipped_weights_come_from_the_default_recipe(variant, task):
     recipe = load_checkpoint(variant, task).recipe
-    default = pretraining.DEFAULT_RECIPES[variant.removesuffix("-transformer"), task]
+    default = tuned.Training.recipes[variant.removesuffix("-transformer"), task]
     assert (recipe["episodes"], recipe["steps"], recipe["peak_rate"]) == default
     assert min(recipe["validation_loss"]) < recipe["validation_loss"][0]
 

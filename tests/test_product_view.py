@@ -6,11 +6,12 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 import tabptm
+from tabptm import tuned
 from tabptm.bench.ablation import BlendOnly
 from tabptm.compute import runtime
 from tabptm.estimators.predictor import standardise
 from tabptm.views.problem import make_problem
-from tabptm.views.product_view import PRODUCT_ROWS, fit_product_view
+from tabptm.views.product_view import fit_product_view
 
 N_ROWS = 8000
 
@@ -131,7 +132,7 @@ def test_plain_pytorch_fits_as_well(device, n_classes, monkeypatch):
 
 
 def test_a_large_model_uses_it_and_saves_it(tmp_path):
-    x, new = columns(PRODUCT_ROWS + 1), columns(2000, seed=1)
+    x, new = columns(tuned.Product.least_rows + 1), columns(2000, seed=1)
     without = BlendOnly(("Manhattan", "Euclidean"), classify=True).fit(x, signal(x) > 1)
     model = tabptm.TabPTMClassifier().fit(x, signal(x) > 1)
     chances = model.predict_proba(new)

@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 import tabptm
 from tabptm import TabPTMClassifier, TabPTMRegressor
-from tabptm.estimators.storage import is_model_file
+from tabptm.estimators.storage import is_model_file, read_model
 
 # Written by release 0.1.0 from `orders()`. Never regenerate it: it stands for users' old files.
 FIXTURE = Path(__file__).parent / "fixtures" / "orders-0.1.0.tabptm"
@@ -108,6 +108,22 @@ def test_the_first_releases_file_still_opens():
     assert model.categorical_features == ["shop"] and model.classes_.tolist() == ["cheap", "dear"]
     assert model.schema_.kinds == ["number", "category", "category", "date", "text"]
     assert model.score(X[60:], y[60:]) > 0.85
+
+
+def test_the_first_releases_date_orders_are_kept():
+    path = FIXTURE.with_name("dates-0.1.0.tabptm")  # also written by 0.1.0; never regenerate it
+    assert read_model(path).rows.day_first == {0: True, 2: False}
+    with pytest.warns(UserWarning, match="fitted again"):
+        model = tabptm.load(path)
+    row = pd.DataFrame({"sent": ["02/03/2024"], "size": [3], "due": ["04/01/2024"]})
+    assert model.predict(row) == pytest.approx(15, abs=2)  # that release gave 15.11
+
+
+def test_saved_state_names_no_module(path):
+    TabPTMClassifier().fit(*orders()).save(path)
+    with zipfile.ZipFile(path) as archive:
+        state = archive.read("state.json").decode()
+    assert '"kernel_view"' in state and "tabptm." not in state
 
 
 def test_fitting_again_keeps_the_date_order(path, monkeypatch):

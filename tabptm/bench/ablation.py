@@ -14,12 +14,9 @@ import torch
 
 import tabptm
 from .rivals import Contender
-from ..views.full_representation import VIEW_NAMES
+from ..views.catalog import VIEWS
 
 # %% ../../nbs/bench/02_ablation.ipynb #10082a74
-_BLENDED = (*VIEW_NAMES, "product")  # the last only in a large table
-
-
 class BlendOnly:
     """The default model without its network, blending only the named views."""
 
@@ -33,9 +30,9 @@ class BlendOnly:
         weights = predictor.checkpoint.weights
         silent = {name: 0 * weights[name] for name in ("head.weight", "head.bias")}
         predictor.checkpoint = replace(predictor.checkpoint, weights=weights | silent)
-        shares = predictor.context.blend_weights + 1e-6
-        shares *= torch.tensor([name in self.views for name in _BLENDED[: len(shares)]])
-        predictor.context.blend_weights = shares / shares.sum()
+        blend = predictor.context.judgement.blend
+        shares = (blend.weights + 1e-6) * torch.tensor([name in self.views for name in blend.names])
+        blend.weights = shares / shares.sum()
         self.predict = self.model.predict
         self.predict_proba = getattr(self.model, "predict_proba", None)
         return self
@@ -47,6 +44,6 @@ ABLATIONS = {
         "plain-kernel": ("plain",),
         "sharpened-kernel": ("Manhattan",),
         "three-kernels": ("Manhattan", "Euclidean", "plain"),
-        "all-views": _BLENDED,
+        "all-views": tuple(view.name for view in VIEWS),
     }.items()
 }

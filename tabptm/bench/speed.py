@@ -38,9 +38,10 @@ from tabptm.bench.scoring import (
     write_results,
 )
 from ..compute.runtime import threads
-from ..corpus import TASKS, add_table, list_tables
+from ..corpus import add_table, list_tables
 from ..neighbors.partitions import build_index
 from ..neighbors.search import nearest
+from ..tables.targets import TASKS
 
 # %% ../../nbs/bench/05_speed.ipynb #9648f643
 def synthetic_table(

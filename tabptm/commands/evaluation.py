@@ -13,9 +13,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import (
+    accuracy_score,
+    balanced_accuracy_score,
+    mean_absolute_error,
+    r2_score,
+    roc_auc_score,
+    root_mean_squared_error,
+)
 from tqdm import tqdm
 
+from ..bench.scoring import floored_log_loss
 from ..estimators.loading import Model
 from ..predictions import predict_frame
 from ..tables.labelled import LabelledTable
@@ -30,22 +38,21 @@ def _deal_folds(y: NDArray[Any], n_folds: int, seed: int) -> NDArray[np.intp]:
 
 # %% ../../nbs/commands/02_evaluation.ipynb #c1e92a8e
 def _class_scores(codes: NDArray[np.intp], probabilities: NDArray[np.float64]) -> dict[str, float]:
-    right = probabilities.argmax(axis=1) == codes
-    of_truth = probabilities[np.arange(len(codes)), codes]
+    predicted = probabilities.argmax(axis=1)
     areas = [roc_auc_score(codes == code, column) for code, column in enumerate(probabilities.T)]
     return {
-        "accuracy": right.mean(),
-        "balanced accuracy": (np.bincount(codes, right) / np.bincount(codes)).mean(),
+        "accuracy": accuracy_score(codes, predicted),
+        "balanced accuracy": balanced_accuracy_score(codes, predicted),
         "ROC AUC": float(np.mean(areas)),
-        "log loss": -np.log(np.maximum(of_truth, 1e-7)).mean(),
+        "log loss": floored_log_loss(codes, probabilities),
     }
 
 
 def _value_scores(y: NDArray[np.float64], results: NDArray[np.float64]) -> dict[str, float]:
     prediction, lower, upper = results.T
     return {
-        "RMSE": np.sqrt(np.mean((y - prediction) ** 2)),
-        "MAE": np.abs(y - prediction).mean(),
+        "RMSE": root_mean_squared_error(y, prediction),
+        "MAE": mean_absolute_error(y, prediction),
         "R2": r2_score(y, prediction),
         "interval coverage": np.mean((lower <= y) & (y <= upper)),
         "interval width": np.mean(upper - lower),

@@ -14,9 +14,12 @@ from pathlib import Path
 
 import jinja2
 import numpy as np
+import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from sklearn.calibration import CalibrationDisplay
+from sklearn.metrics import ConfusionMatrixDisplay, PredictionErrorDisplay, confusion_matrix
 
 from .evaluation import Evaluation, format_score, printable
 from ..compute.atomic import atomic_write
@@ -26,18 +29,13 @@ _MAX_CLASSES_DRAWN = 12
 _MAX_POINTS_DRAWN = 5000
 
 
-def _tenths(order_by: np.ndarray, values: np.ndarray) -> list[float]:
-    """Average `values` within each tenth of the rows, taken in the order of `order_by`."""
-    groups = np.array_split(np.argsort(order_by, kind="stable"), min(10, len(values)))
-    return [values[group].mean() for group in groups]
-
-
 def plot_calibration(evaluation: Evaluation, axes: Axes) -> None:
     """Draw how often predictions were right against how sure they were."""
     confidence = evaluation.results.drop(columns="prediction").to_numpy().max(axis=1)
     right = evaluation.results["prediction"].to_numpy() == evaluation.table.y
-    axes.plot(_tenths(confidence, confidence), _tenths(confidence, right), marker="o")
-    axes.axline((1, 1), slope=1, color="grey", linestyle=":")
+    CalibrationDisplay.from_predictions(
+        right, confidence, n_bins=10, strategy="quantile", pos_label=True, name="TabPTM", ax=axes
+    )
     axes.set(xlabel="Probability of the predicted class", ylabel="Share that was right")
 
 
@@ -46,25 +44,35 @@ def plot_confusion(evaluation: Evaluation, axes: Axes) -> None:
     y, predicted = evaluation.table.y, evaluation.results["prediction"].to_numpy()
     labels, sizes = np.unique(y, return_counts=True)
     drawn = np.sort(np.argsort(-sizes, kind="stable")[:_MAX_CLASSES_DRAWN])
-    chosen = np.array([predicted == label for label in labels[drawn]])
-    counts = np.array([chosen[:, y == label].sum(axis=1) for label in labels[drawn]])
-    shares = counts / sizes[drawn, None]
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), count in np.ndenumerate(counts):
-        colour = "white" if shares[row, column] > 0.6 else "black"
-        axes.text(column, row, str(count), ha="center", va="center", color=colour, size=8)
+    truth, guess = (pd.Index(labels).get_indexer(each) for each in (y, predicted))
+    counts = confusion_matrix(truth, guess, labels=drawn)
+    ConfusionMatrixDisplay(counts).plot(
+        ax=axes, cmap="Blues", colorbar=False, values_format="d", text_kw={"size": 8}
+    )
     ticks, names = range(len(drawn)), [printable(str(label))[:20] for label in labels[drawn]]
     axes.set_xticks(ticks, names, rotation=45, ha="right", parse_math=False)
     axes.set_yticks(ticks, names, parse_math=False)
     axes.set(xlabel="Predicted class", ylabel="True class")
 
 # %% ../../nbs/commands/03_report.ipynb #26c9efb8
+def _tenths(order_by: np.ndarray, values: np.ndarray) -> list[float]:
+    """Average `values` within each tenth of the rows, taken in the order of `order_by`."""
+    groups = np.array_split(np.argsort(order_by, kind="stable"), min(10, len(values)))
+    return [values[group].mean() for group in groups]
+
+
 def plot_residuals(evaluation: Evaluation, axes: Axes) -> None:
     """Draw the errors against the predictions, for at most 5,000 rows."""
     y, prediction = evaluation.table.y, evaluation.results["prediction"].to_numpy()
-    drawn = np.random.default_rng(0).permutation(len(y))[:_MAX_POINTS_DRAWN]
-    axes.scatter(prediction[drawn], (y - prediction)[drawn], s=8, alpha=0.5, linewidths=0)
-    axes.axhline(0, color="grey", linestyle=":")
+    PredictionErrorDisplay.from_predictions(
+        y,
+        prediction,
+        subsample=_MAX_POINTS_DRAWN,
+        random_state=0,
+        ax=axes,
+        scatter_kwargs={"s": 8, "alpha": 0.5, "linewidths": 0},
+        line_kwargs={"color": "grey", "linestyle": ":"},
+    )
     axes.set(xlabel="Prediction", ylabel="True value minus prediction")
 
 

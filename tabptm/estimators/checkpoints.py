@@ -18,11 +18,13 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from .. import tuned
 from ..compute.atomic import atomic_write
 from ..models import Network, representation_of
 
-# Raise a version, and pre-train again, whenever what a network reads changes.
-REPRESENTATION_VERSIONS = {"paper": 1, "full": 2}
+REPRESENTATION_VERSIONS = {name: tuned.representation_version(name) for name in tuned.GROUPS}
+# Files written by release 0.1.0 hold a whole number, which stands for these versions.
+_NUMBERED_VERSIONS = {("paper", 1): "1-a434df8d", ("full", 2): "2-ee47861c"}
 
 # %% ../../nbs/estimators/01_checkpoints.ipynb #3150b90b
 @dataclass
@@ -37,7 +39,7 @@ class Checkpoint:
     corpus: dict[str, Any]
 
     @property
-    def representation_version(self) -> int:
+    def representation_version(self) -> str:
         """The version of the meta-representation that this variant reads now."""
         return REPRESENTATION_VERSIONS[representation_of(self.variant, self.task)]
 
@@ -96,6 +98,7 @@ def _read(path: Path, variant: str, task: str) -> Checkpoint:
             f"{path} is for {checkpoint.task} with variant={checkpoint.variant!r}, "
             f"not {task} with variant={variant!r}."
         )
+    version = _NUMBERED_VERSIONS.get((representation_of(variant, task), version), version)
     if version != checkpoint.representation_version:
         raise ValueError(
             f"{path} reads meta-representation version {version}, but this tabptm computes version "

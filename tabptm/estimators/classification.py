@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
-from .estimator import TabPTMEstimator, as_target, class_codes
+from .estimator import TabPTMEstimator
 from .predictor import Predictor
 from .storage import TrainingRows
 from ..tables.schema import Schema
+from ..tables.targets import as_target, class_codes
 
 # %% ../../nbs/estimators/06_classification.ipynb #8cb60976
 def shift_prior(
@@ -65,7 +66,7 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
     """
 
     _saved_as = "TabPTMClassifier"
-    _variants = ("full", "paper", "paper-transformer")
+    _task = "classification"
 
     def __init__(
         self,

@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .. import tuned
 from ..compute.runtime import resolve_device, threads
 from ..distance_metric import Norm
-from .estimator import TableEstimator, as_target, class_codes, numeric_target
+from .estimator import TableEstimator
 from ..meta_representation import fit_paper_context
 from ..tables.frames import as_frame
 from ..tables.schema import infer_schema
+from ..tables.targets import TASKS, as_target, detect_task, encode_target
 
 # %% ../../nbs/estimators/07_features.ipynb #99821286
 def _fingerprints(values: NDArray[np.float64]) -> NDArray[np.uint64]:
@@ -39,16 +41,6 @@ def _own_rows(queries: NDArray[np.uint64], training: NDArray[np.uint64]) -> NDAr
     return np.asarray(np.append(shared[first], -1)[pd.Index(distinct).get_indexer(queries)])
 
 # %% ../../nbs/estimators/07_features.ipynb #fed045ae
-_MAX_WHOLE_NUMBER_CLASSES = 10
-
-
-def _is_quantity(target: NDArray[Any]) -> bool:
-    if target.dtype.kind not in "fiu":
-        return False
-    distinct = np.unique(target)
-    return len(distinct) > _MAX_WHOLE_NUMBER_CLASSES or bool((distinct % 1 != 0).any())
-
-
 class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc]
     """Describe each row by its sorted distances to labelled training rows.
 
@@ -62,7 +54,8 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
     metrics : sequence of float or "braycurtis", default=(1, 2, "braycurtis")
         The orders of the weighted norms to use.
     task : {"auto", "classification", "regression"}, default="auto"
-        "auto" takes fractions, or more than ten different numbers, as regression.
+        "auto" takes fractions, more than ten different numbers, or numbers that seldom repeat, as
+        regression.
     categorical_features : list of str, int or bool, optional
         Columns to read as categories although they hold numbers: names, positions or a mask.
     device : str, default="auto"
@@ -86,7 +79,7 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
         self,
         *,
         n_neighbors: int | None = None,
-        metrics: Sequence[Norm] = (1, 2, "braycurtis"),
+        metrics: Sequence[Norm] = tuned.Paper.metrics,
         task: str = "auto",
         categorical_features: Any = None,
         device: str = "auto",
@@ -100,7 +93,7 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
         self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:
-        if self.task not in ("auto", "classification", "regression"):
+        if self.task not in ("auto", *TASKS):
             raise ValueError(f"task must be auto, classification or regression, not {self.task!r}.")
         k = self.n_neighbors
         if k is not None and not (isinstance(k, int | np.integer) and k >= 1):
@@ -112,11 +105,9 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
         """Learn the metrics from a table and its target, and keep the rows."""
         self._check_parameters()
         frame = as_frame(X)
-        target, classes = as_target(y, len(frame)), None
-        if self.task == "regression" or (self.task == "auto" and _is_quantity(target)):
-            target = numeric_target(target)
-        else:
-            classes, target = class_codes(target)
+        target = as_target(y, len(frame))
+        task = detect_task(target) if self.task == "auto" else self.task
+        target, classes = encode_target(target, task)
         with threads(self.n_jobs):
             schema, values = infer_schema(frame, self.categorical_features)
             self.context_ = fit_paper_context(

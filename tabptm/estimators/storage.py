@@ -22,15 +22,57 @@ from numpy.typing import NDArray
 
 from .. import __version__
 from ..compute.atomic import atomic_write
-from .checkpoints import REPRESENTATION_VERSIONS
-from .predictor import STATE_CLASSES, Predictor
+from ..distance_metric import Metric
+from .checkpoints import REPRESENTATION_VERSIONS, Checkpoint
+from .predictor import Predictor
+from ..meta_representation import PaperContext
+from ..neighbors.partitions import Index, Partition
+from ..tables.encoding import Encoding
 from ..tables.parsing import spell
 from ..tables.schema import Category, Date, Number, Schema, Text
+from ..views.blend import Blend, Calibration, LogView
+from ..views.designs import Design
+from ..views.full_representation import FullContext
+from ..views.judging import Judgement
+from ..views.kernel_solves import CellSmoother
+from ..views.kernel_views import Embedding, KernelView
+from ..views.kernels import Smoother
+from ..views.linear_views import LinearView
+from ..views.problem import LogScale
+from ..views.product_view import ProductView
+from ..views.products import Products
+from ..views.vectors import ClassVectors, TargetVectors
 
 # %% ../../nbs/estimators/04_storage.ipynb #7691fad0
 _CLASSES: dict[str, Any] = {
-    f"{cls.__module__}.{cls.__name__}": cls
-    for cls in (*STATE_CLASSES, Schema, Number, Category, Date, Text)
+    "predictor": Predictor,
+    "checkpoint": Checkpoint,
+    "schema": Schema,
+    "number": Number,
+    "category": Category,
+    "date": Date,
+    "text": Text,
+    "encoding": Encoding,
+    "metric": Metric,
+    "index": Index,
+    "partition": Partition,
+    "paper_context": PaperContext,
+    "log_scale": LogScale,
+    "smoother": Smoother,
+    "design": Design,
+    "linear_view": LinearView,
+    "cell_smoother": CellSmoother,
+    "embedding": Embedding,
+    "kernel_view": KernelView,
+    "products": Products,
+    "product_view": ProductView,
+    "log_view": LogView,
+    "blend": Blend,
+    "calibration": Calibration,
+    "class_vectors": ClassVectors,
+    "target_vectors": TargetVectors,
+    "judgement": Judgement,
+    "full_context": FullContext,
 }
 _BUILDERS: dict[str, Any] = {"tuple": tuple, "dict": dict, "tensor": torch.from_numpy}
 _CLASS_NAMES = {cls: name for name, cls in _CLASSES.items()}
@@ -193,14 +235,20 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
     return start.startswith(b"PK") and start.endswith(_HEADER.encode())
 
 
+def _fields(node: Any) -> dict[str, Any]:
+    """A stored object's fields, still as JSON, whatever its class was called."""
+    (content,) = node.values()
+    return dict(content["dict"])
+
+
 def _date_orders(archive: zipfile.ZipFile) -> dict[int, bool]:
-    """How another release read each column of dates, if its schema can still be decoded."""
+    """How another release read each column of dates, if its state says."""
     try:
-        readers = _decode(json.loads(archive.read("state.json"))["tuple"][0], archive).readers
-    except (KeyError, TypeError, ValueError):
+        readers = _fields(json.loads(archive.read("state.json"))["tuple"][0])["readers"]
+        orders = {j: _fields(each).get("day_first") for j, each in enumerate(readers) if each}
+    except (AttributeError, LookupError, TypeError, ValueError):
         return {}
-    orders = {j: each.day_first for j, each in enumerate(readers) if isinstance(each, Date)}
-    return {j: day_first for j, day_first in orders.items() if day_first is not None}
+    return {j: day_first for j, day_first in orders.items() if isinstance(day_first, bool)}
 
 
 def _read_archive(archive: zipfile.ZipFile) -> SavedModel:

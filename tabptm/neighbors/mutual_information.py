@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from .. import tuned
 from ..compute.arrays import Encoded, Integers, Labels, Values
 from ..compute.runtime import chunks, parallel_map
-from ..tables.encoding import MAX_LEVELS, Encoding
+from ..tables.encoding import Encoding
 
 # %% ../../nbs/neighbors/01_mutual_information.ipynb #d8fd057c
 def information(counts: Values) -> tuple[Values, Values]:
@@ -27,7 +28,9 @@ def information(counts: Values) -> tuple[Values, Values]:
 def _feature_bins(encoding: Encoding, rank: Encoded) -> NDArray[np.int8]:
     """Each row's bin in each feature, shape (n_features, n_rows)."""
     n_rows, split = len(rank), encoding.n_numbers
-    n_bins = int(np.clip(round(np.sqrt(n_rows / 8)), 3, 16))
+    settings = tuned.Information
+    affordable = round(np.sqrt(n_rows / settings.rows_per_squared_bin))
+    n_bins = int(np.clip(affordable, *settings.bin_range))
     bins = np.zeros((encoding.feature.max(initial=-1) + 1, n_rows), np.int8)
 
     def bin_numbers(part: slice) -> None:
@@ -38,7 +41,8 @@ def _feature_bins(encoding: Encoding, rank: Encoded) -> NDArray[np.int8]:
     is_set = rank.T[split:] > 0
     feature = encoding.feature[split:]
     own_bin = (np.arange(len(feature)) - np.searchsorted(feature, feature) + 1).astype(np.int8)
-    for column in np.flatnonzero(is_set.sum(1) >= min(5, n_rows // 8)):
+    least_rows = min(settings.least_level_rows, n_rows // settings.level_fraction)
+    for column in np.flatnonzero(is_set.sum(1) >= least_rows):
         bins[feature[column]] += is_set[column] * own_bin[column]
     return bins
 
@@ -47,7 +51,8 @@ def _label_bins(y: Labels, n_classes: int) -> Integers:
     if n_classes:
         return y
     # Counting edges from both sides gives a value that fills whole fifths a bin of its own.
-    edges = np.sort(y)[np.arange(1, 5) * len(y) // 5]
+    n_bins = tuned.Information.target_bins
+    edges = np.sort(y)[np.arange(1, n_bins) * len(y) // n_bins]
     return np.searchsorted(edges, y) + np.searchsorted(edges, y, side="right")
 
 # %% ../../nbs/neighbors/01_mutual_information.ipynb #c3476c28
@@ -56,8 +61,8 @@ def information_weights(
 ) -> Values:
     """One weight for each feature, summing to 1. `n_classes` is 0 for a numeric target."""
     bins, labels = _feature_bins(encoding, rank), _label_bins(y, n_classes)
-    n_rows, shape = len(y), (MAX_LEVELS + 1, labels.max() + 1)
-    cells = shape[0] * shape[1]
+    n_rows, shape = len(y), (tuned.Encoding.most_levels + 1, labels.max() + 1)
+    cells, settings = shape[0] * shape[1], tuned.Information
 
     def weigh(part: slice) -> Values:
         count = len(bins[part])
@@ -65,9 +70,10 @@ def information_weights(
         mass = None if row_weights is None else np.tile(row_weights, count)
         counts = np.bincount(cell.ravel(), mass, count * cells).reshape(count, *shape)
         nats, freedom = information(counts.astype(float))
-        # In a huge table the floor would vanish, and with it the features that only matter jointly.
-        floor = 0.25 * np.sqrt(2 * np.maximum(freedom, 1)) / (2 * min(n_rows, 12_000))
-        weights: Values = np.maximum(nats - 0.8 * freedom / (2 * n_rows), 0) + floor
+        spread = np.sqrt(2 * np.maximum(freedom, 1))
+        floor = settings.floor * spread / (2 * min(n_rows, settings.floor_rows))
+        by_chance = settings.chance_share * freedom / (2 * n_rows)
+        weights: Values = np.maximum(nats - by_chance, 0) + floor
         return weights
 
     weights: Values = np.concatenate(

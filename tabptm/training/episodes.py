@@ -9,15 +9,18 @@ __all__ = ['Episode', 'SourceTable', 'source_table', 'draw_problem', 'draw_episo
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from .. import tuned
 from ..compute.arrays import Integers, Labels, Values
 from ..compute.atomic import atomic_write
 from ..compute.runtime import chunks, threads
@@ -26,7 +29,7 @@ from ..estimators.predictor import fit_context, standardise
 from ..meta_representation import is_learnable
 from ..tables.frames import as_frame
 from ..tables.schema import infer_schema
-from ..views.full_representation import PRETRAINED_ROWS
+from ..tables.targets import as_target, encode_target
 
 Episode = tuple[Tensor, Tensor]  # the queries' meta-representations, and their labels
 
@@ -41,36 +44,43 @@ class SourceTable:
 
 
 def source_table(name: str, X: Any, y: Any, task: str) -> SourceTable:
-    """Read features and a target as `fit` would."""
-    schema, values = infer_schema(as_frame(X))
-    if len(y) != len(values):
-        raise ValueError(f"Table {name} has {len(values)} rows but {len(y)} labels.")
-    if task == "classification":
-        y = as_frame(np.asarray(y)[:, None]).iloc[:, 0].factorize()[0]
-        y, n_classes = np.where(y < 0, np.nan, y), y.max() + 1
-    else:
-        y, n_classes = np.asarray(y, np.float64), 0
+    """Read features and a target as `fit` would, leaving out rows without a target."""
+    frame, target = as_frame(X), np.array(y, dtype=object)
+    if len(target) != len(frame):
+        raise ValueError(f"Table {name} has {len(frame)} rows but {len(target)} labels.")
+    labelled = pd.notna(target).ravel()
+    schema, values = infer_schema(frame[labelled])
+    y, classes = encode_target(as_target(target[labelled]), task)
+    n_classes = 0 if classes is None else len(classes)
     return SourceTable(name, np.column_stack([values, y]), np.append(schema.n_levels, n_classes))
 
 # %% ../../nbs/training/02_episodes.ipynb #6e0f345d
 def _as_classes(target: Values, is_category: bool, rng: np.random.Generator) -> Labels:
     distinct, codes = np.unique(target, return_inverse=True)
-    if len(distinct) > (100 if is_category else 8):
-        n_cuts = rng.choice([1, 2, 4, 9, 40], p=[0.66, 0.2, 0.1, 0.03, 0.01])
-        return np.searchsorted(np.quantile(target, np.sort(rng.beta(1.2, 1.2, n_cuts))), target)
-    if len(distinct) > 2 and rng.random() < 0.3:
+    settings = tuned.Episodes
+    if len(distinct) > (
+        settings.most_category_classes if is_category else settings.most_number_classes
+    ):
+        n_cuts = rng.choice(settings.cuts, p=settings.cut_shares)
+        levels = np.sort(rng.beta(settings.cut_shape, settings.cut_shape, n_cuts))
+        return np.searchsorted(np.quantile(target, levels), target)
+    if len(distinct) > 2 and rng.random() < settings.merged_share:
         return rng.permutation(len(distinct))[codes] % rng.integers(2, len(distinct))
     return codes
 
 
 def _context_size(n_rows: int, rng: np.random.Generator) -> int:
-    ranges = [(4, 30), (30, 200), (200, 700), (700, 2400), (2400, PRETRAINED_ROWS)]
-    low, high = ranges[rng.choice(len(ranges), p=[0.04, 0.29, 0.38, 0.26, 0.03])]
-    return min(int(low * (high / low) ** rng.random()), int(0.8 * n_rows))
+    settings = tuned.Episodes
+    ranges = list(pairwise(settings.size_edges))
+    low, high = ranges[rng.choice(len(ranges), p=settings.size_shares)]
+    return min(int(low * (high / low) ** rng.random()), int(settings.context_share * n_rows))
 
 
 def draw_problem(
-    table: SourceTable, task: str, rng: np.random.Generator, own_target_share: float = 0.5
+    table: SourceTable,
+    task: str,
+    rng: np.random.Generator,
+    own_target_share: float = tuned.Episodes.own_target_share,
 ) -> tuple[Values, Integers, Labels]:
     """Values, their levels and a target, in random row order."""
     n_columns = len(table.n_levels)
@@ -78,9 +88,10 @@ def draw_problem(
     if task == "regression" and table.n_levels[target]:
         target = rng.choice(np.flatnonzero(table.n_levels == 0))
     columns = np.delete(np.arange(n_columns), target)
-    if len(columns) > 2 and rng.random() < 0.4:
+    if len(columns) > 2 and rng.random() < tuned.Episodes.column_subset_share:
         columns = rng.permutation(columns)[: rng.integers(len(columns) // 3 + 1, len(columns))]
-    rows = rng.permutation(np.flatnonzero(np.isfinite(table.values[:, target])))[:15_000]
+    rows = rng.permutation(np.flatnonzero(np.isfinite(table.values[:, target])))
+    rows = rows[: tuned.Episodes.most_rows]
     y = table.values[rows, target]
     if task == "classification" and len(y):
         y = _as_classes(y, table.n_levels[target] > 0, rng)
@@ -92,7 +103,7 @@ def draw_episode(
     representation: str,
     task: str,
     rng: np.random.Generator,
-    own_target_share: float = 0.5,
+    own_target_share: float = tuned.Episodes.own_target_share,
 ) -> Episode | None:
     """One episode, or None if the draw left nothing to learn."""
     if task == "regression" and table.n_levels.all():
@@ -109,8 +120,9 @@ def draw_episode(
     else:
         _, mean, deviation = standardise(y[:n_context])
         y = (y - mean) / deviation
-    # A large context is costly to fit, so it answers more queries.
-    queries = queries[: min(128, 768 // max(n_classes, 1)) * (1 + n_context // 1500)]
+    settings = tuned.Episodes
+    in_a_set = min(settings.queries, settings.query_vectors // max(n_classes, 1))
+    queries = queries[: in_a_set * (1 + n_context // settings.rows_per_query_set)]
     known, seed = slice(n_context), int(rng.integers(2**31))
     context = fit_context(
         representation, values[known], n_levels, y[known], n_classes=n_classes, seed=seed
@@ -137,16 +149,16 @@ def cached_episodes(
     count: int,
     cache: Path,
     *,
-    own_target_share: float = 0.5,
+    own_target_share: float = tuned.Episodes.own_target_share,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> dict[str, list[Episode]]:
     """About `count` episodes, shared equally among the tables, in batches by cache key."""
     settings = (representation, task, own_target_share)
-    batches = {}
+    batches, version = {}, (REPRESENTATION_VERSIONS[representation], tuned.digest(tuned.Episodes))
     for table in tables:
-        content = joblib.hash((table, settings, REPRESENTATION_VERSIONS[representation], seed))
+        content = joblib.hash((vars(table), settings, version, seed))
         for part in chunks(-(-count // len(tables)), 64):
             key = hashlib.sha256(f"{content} {part}".encode()).hexdigest()[:24]
             batches[key] = (table, part.stop - part.start, key, *settings)

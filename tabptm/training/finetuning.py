@@ -16,9 +16,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import tuned
 from ..estimators.checkpoints import load_checkpoint, save_checkpoint
 from ..models import representation_of
-from ..pretraining import cache_folder, train_checkpoint
+from ..pretraining import Recipe, cache_folder, train_checkpoint
 from .episodes import cached_episodes, source_table
 
 # %% ../../nbs/training/03_finetuning.ipynb #e64fbc02
@@ -78,20 +79,19 @@ def finetune(
             representation=representation_of(variant, task),
             task=task,
             cache=store,
-            own_target_share=0.9,
+            own_target_share=tuned.Episodes.finetuning_target_share,
             seed=seed,
             n_jobs=n_jobs,
             progress=progress,
         )
-        recipe = {"episodes": episodes, "steps": steps, "peak_rate": 3e-4, "seed": seed}
-        tuned = train_checkpoint(
+        trained = train_checkpoint(
             start,
             draw(training, count=episodes - episodes // 4),
             draw(validation, count=episodes // 4),
-            recipe=recipe | {"fine_tuned_from": start.recipe},
+            recipe=Recipe(episodes, steps, tuned.Training.finetuning_rate, seed),
             corpus=start.corpus | {"fine_tuning_tables": len(tables)},
             cache=store,
             device=device,
             progress=progress,
         )
-    return save_checkpoint(tuned, output)
+    return save_checkpoint(trained, output)

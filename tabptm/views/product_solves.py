@@ -16,12 +16,14 @@ from scipy.optimize import Bounds, minimize
 from torch import Tensor
 from torch.nn import functional
 
+from .. import tuned
 from ..compute.arrays import Values
 from ..compute.cholesky import add_gram, cholesky, forward
 from ..compute.runtime import Item, chunks, parallel_map
+from .problem import label_variance
 from .products import Products
 
-PENALTY = 0.3
+PENALTY = tuned.Product.penalty
 
 # %% ../../nbs/views/11_product_solves.ipynb #b010bfb5
 def expected_targets(scores: Tensor, for_classes: bool) -> Tensor:
@@ -64,13 +66,10 @@ class Sample(NamedTuple):
         expected = expected_targets(scores, self.for_classes)
         misses = self.targets - expected
         if self.for_classes:
-            return misses * self.weights, (expected * (1 - expected)).mean(0) * self.weights**2, 1.0
+            return misses * self.weights, label_variance(expected).mean(0) * self.weights**2, 1.0
         unit = 2 * self.loss(scores) / scores.numel() + 1e-6
-        return (
-            misses.clamp_(-4 * unit**0.5, 4 * unit**0.5) * self.weights / unit,
-            self.weights**2 / unit,
-            unit,
-        )
+        limit = tuned.Product.residual_clip * unit**0.5
+        return misses.clamp_(-limit, limit) * self.weights / unit, self.weights**2 / unit, unit
 
     def quadratic(
         self, products: Products, misses: Tensor, variance: Tensor
@@ -126,7 +125,7 @@ class Sample(NamedTuple):
             ).ravel()
 
         # Unbounded, L-BFGS-B opens with a step of length 1. In a box it opens with Newton's.
-        box, limits = Bounds(-1e6, 1e6), {"maxiter": 3, "ftol": 1e-5}
+        box, limits = Bounds(-1e6, 1e6), {"maxiter": tuned.Product.solver_steps, "ftol": 1e-5}
         found = minimize(
             loss_and_slope,
             np.zeros(start.size),

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .. import tuned
 from ..compute.runtime import chunks, parallel_map
 from .designs import towards_tails
 
@@ -69,17 +70,18 @@ def make_products(terms: Sequence[Term], device: torch.device) -> Products:
     return Products(*(torch.as_tensor(part, device=device) for part in parts))
 
 # %% ../../nbs/views/09_products.ipynb #1de7751a
-N_BINS = 256
+N_BINS = tuned.Product.bins
 
 
 def _spans() -> Tensor:
     """The first and last knots of the ramps on offer: steps of four widths, and hinges."""
     steps = {
         (at, at + width)
-        for width in (1, 6, 24, 96)
+        for width in tuned.Product.step_widths
         for at in range(0, N_BINS - width + 1, -(-width // 3))
     }
-    hinges = {span for at in range(8, N_BINS + 1, 8) for span in [(0, at), (N_BINS - at, N_BINS)]}
+    corners = range(tuned.Product.hinge_spacing, N_BINS + 1, tuned.Product.hinge_spacing)
+    hinges = {span for at in corners for span in [(0, at), (N_BINS - at, N_BINS)]}
     return torch.tensor(sorted(steps | hinges)).T
 
 

@@ -8,6 +8,7 @@ __all__ = ['evidence', 'sharpen']
 # %% ../../nbs/views/06_sharpening.ipynb #880c6ade
 import numpy as np
 
+from .. import tuned
 from ..compute import lapack
 from ..compute.arrays import Encoded, Values
 from ..compute.compilation import compiled_sum
@@ -65,26 +66,32 @@ def evidence(block: Block, p: float, noise_level: float) -> tuple[Values, float]
     fit = alpha.T.copy() / variance**0.5
     sums = np.zeros((2, block.points.shape[1] + 1))
     _pair_sums(block.points.T.copy(), float(p), slopes, fit, cost, sums)
-    sums *= -min(len(fit), 3) / p
+    sums *= -min(len(fit), tuned.Sharpening.most_targets) / p
     sums[:, -1] = np.vdot(fit * block.noise, fit), precision @ block.noise
     return sums, variance
 
 # %% ../../nbs/views/06_sharpening.ipynb #6c98d145
 def sharpen(problem: Problem, sampler: BlockSampler) -> tuple[Values, float]:
     """One weight for each feature, in the kernel's own length scale, and the noise level."""
-    p, feature, (*_, steps, pull) = sampler.p, sampler.feature, sampler.schedule
-    start = 0.35 * problem.relevance * (1 if p == 1 else 3)
-    weights, noise_level = start, 0.15
+    p, feature, settings = sampler.p, sampler.feature, tuned.Sharpening
+    steps, prior, most = (
+        sampler.schedule.steps,
+        sampler.schedule.prior_strength,
+        settings.most_change,
+    )
+    start = settings.start_scale * problem.relevance * (1 if p == 1 else settings.euclidean_factor)
+    weights, noise_level = start, settings.start_noise
     for step in range(steps):
         blocks = sampler.draw(weights)
         each = [evidence(block, p, noise_level) for block in blocks]
         mean_variance = sum(variance for _, variance in each) / len(each)
         sums = np.add.reduce([part * (variance / mean_variance) for part, variance in each])
         gain, cost = (np.bincount(feature, half[:-1]) for half in sums)
-        lift = np.maximum(-np.minimum(gain, cost), 0) + 0.02  # keeps both sides positive
-        ratio = (gain + lift + pull) / (cost + lift + pull * weights / start)
-        power = 0.7 if len(blocks) > 1 and step >= steps - 2 else 1.5
-        weights = weights * (ratio**power).clip(1 / 4, 4)
-        noise_level *= min(max(float(sums[0, -1] / sums[1, -1]) ** 1.5, 1 / 4), 4)
-        noise_level = min(max(noise_level, 3e-4), 10)
+        lift = np.maximum(-np.minimum(gain, cost), 0) + settings.lift
+        ratio = (gain + lift + prior) / (cost + lift + prior * weights / start)
+        is_settling = len(blocks) > 1 and step >= steps - settings.last_steps
+        power = settings.last_power if is_settling else settings.power
+        weights = weights * (ratio**power).clip(1 / most, most)
+        noise_level *= min(max(float(sums[0, -1] / sums[1, -1]) ** settings.power, 1 / most), most)
+        noise_level = float(np.clip(noise_level, *settings.noise_range))
     return weights, noise_level
