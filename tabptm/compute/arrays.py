@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# %% ../../nbs/compute/01_arrays.ipynb #ed0ea3f9
+# %% ../../nbs/compute/01_arrays.ipynb #88856178
 Values = NDArray[np.float64]
 Encoded = NDArray[np.float32]
 Integers = NDArray[np.intp]
