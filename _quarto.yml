@@ -28,6 +28,8 @@ website:
       - {section: The method, contents: "/0*.ipynb"}
       - {section: Tables, contents: "tables/*.ipynb"}
       - {section: Neighbours, contents: "neighbors/*.ipynb"}
+      - {section: Levels and words, contents: "effects/*.ipynb"}
+      - {section: "Copies, groups and time", contents: "novelty/*.ipynb"}
       - {section: Views, contents: "views/*.ipynb"}
       - {section: Estimators, contents: "estimators/*.ipynb"}
       - {section: Training, contents: "training/*.ipynb"}

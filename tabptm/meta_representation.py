@@ -9,6 +9,7 @@ __all__ = ['sorted_neighbors', 'log_distances', 'is_learnable', 'rows_per_chunk'
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,8 +18,10 @@ from .compute.arrays import Integers, Labels, Values
 from .compute.runtime import CPU
 from .distance_metric import Metric, Norm
 from .neighbors.mutual_information import information_weights
-from .neighbors.partitions import Index, index_by_class, search_all
+from .neighbors.partitions import Index, index_by_class
 from .tables.encoding import Encoding, fit_encoding
+from .tables.values import Table, as_table
+from .tables.words import Topics, fit_topics
 
 # %% ../nbs/02_meta_representation.ipynb #3514d84b
 def sorted_neighbors(
@@ -74,6 +77,7 @@ def rows_per_chunk(indexes: list[Index]) -> int:
 class PaperContext:
     """A training table under the published metrics. Build one with `fit_paper_context`."""
 
+    topics: Topics
     encoding: Encoding
     metrics: list[Metric]
     indexes: list[list[Index]]
@@ -86,12 +90,13 @@ class PaperContext:
         """How many rows to describe at a time."""
         return rows_per_chunk(self.indexes[0])
 
-    def _encode(self, values: Values) -> Tensor:
+    def _encode(self, table: Table | Values) -> Tensor:
+        values = self.topics(as_table(table))
         return torch.as_tensor(self.encoding(values)[0], device=self.metrics[0].weights.device)
 
-    def describe(self, values: Values, exclude: Integers | None = None) -> Tensor:
+    def describe(self, table: Table | Values, exclude: Integers | None = None) -> Tensor:
         """The meta-representation: shape (n_rows, n_classes, length), or (n_rows, length)."""
-        encoded, parts = self._encode(values), []
+        encoded, parts = self._encode(table), []
         skipped = None if exclude is None else torch.as_tensor(exclude, device=encoded.device)
         for metric, indexes in zip(self.metrics, self.indexes, strict=True):
             found, rows = sorted_neighbors(
@@ -100,13 +105,13 @@ class PaperContext:
             parts += [found] if self.target is None else [found[:, 0], self.target[rows[:, 0]]]
         return torch.cat(parts, -1)
 
-    def neighbors(self, values: Values, k: int) -> tuple[Tensor, Tensor]:
-        """The exact `k` nearest training rows under the first metric."""
-        return search_all(self.indexes[0], self.metrics[0].embed(self._encode(values)), k)
+    def points(self, table: Table) -> Tensor:
+        """The rows, stretched by the first metric."""
+        return self.metrics[0].embed(self._encode(table))
 
 
 def fit_paper_context(
-    values: Values,
+    table: Table | Values,
     n_levels: Integers,
     y: Labels,
     *,
@@ -119,17 +124,22 @@ def fit_paper_context(
 ) -> PaperContext:
     """Encode and index a training table. `y` is class codes, or numbers if `n_classes` is 0."""
     relative = None if sample_weight is None else sample_weight / sample_weight.mean()
-    encoding, (standard, rank) = fit_encoding(values, n_levels)
+    table = as_table(table)
+    topics = fit_topics(table)
+    owners = [table.bags[at].column for at, axes in topics.axes.items() for _ in axes.T]
+    encoding, (standard, rank) = fit_encoding(topics(table), np.pad(n_levels, (0, len(owners))))
     weights = information_weights(encoding, rank, y, n_classes, relative)
     by_column = torch.as_tensor(weights[encoding.feature], dtype=torch.float32, device=device)
     weighted = [Metric(by_column, p) for p in metrics]
     rows, labels = torch.as_tensor(standard, device=device), torch.tensor(y, device=device)
+    sources = np.array([*range(len(n_levels)), *owners], np.intp)
     return PaperContext(
+        topics,
         encoding,
         weighted,
         [index_by_class(each.embed(rows), labels, n_classes, each.p, seed) for each in weighted],
         n_neighbors or (tuned.Paper.class_neighbors if n_classes else tuned.Paper.target_neighbors),
         None if n_classes else labels.double(),
         None if relative is None else torch.as_tensor(relative, device=device).float(),
-        encoding.by_value(weights, len(n_levels)),
+        np.bincount(sources, encoding.by_value(weights, len(sources))),
     )

@@ -114,14 +114,17 @@ class Network(nn.Module):
         output: Tensor = self.head(self.body(inputs))
         stretch, shift, gates, bends = output.tensor_split([1, 2, 2 + self.n_views], -1)
         scale = tuned.Network.correction_scale
-        shift = shift + scale * (gates * view_gaps).sum(-1, keepdim=True)
+        gated = scale * (gates * view_gaps).sum(-1, keepdim=True)
         if self.classifies:
-            return (start + trust * (scale * start * stretch + shift))[..., 0]
-        # On a row unlike any it has met, the network could move the blend by many typical errors.
-        shift = trust * (shift.tanh() if self.n_views else shift)
+            return (start + trust * (scale * start * stretch + shift + gated))[..., 0]
+        mean = middle = shift
+        if (
+            self.n_views
+        ):  # on a row unlike any it has met, the network could move far from the blend
+            mean, middle = trust * gated.tanh(), trust * (shift + gated).tanh()
         width = stretch.clamp(*tuned.Network.log_width_range).exp()
         spread = width * (bends + NORMAL_SCORES.to(bends)).sort().values
-        return start + unit * torch.cat([shift, shift + spread], 1)
+        return start + unit * torch.cat([mean, middle + spread], 1)
 
 # %% ../nbs/03_models.ipynb #82b79ced
 def interpolate_quantiles(quantiles: Tensor, levels: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from sklearn.base import RegressorMixin
 from .estimators.estimator import TabPTMEstimator
 from .estimators.storage import TrainingRows
 from .tables.targets import numeric_target
+from .tables.values import Table
 
 # %% ../nbs/05_regression.ipynb #eccc8171
 class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
@@ -55,7 +56,7 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
     def _encode_target(self, rows: TrainingRows) -> tuple[NDArray[Any], int]:
         return numeric_target(rows.target)[rows.kept], 0
 
-    def _outputs(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _outputs(self, values: Table) -> NDArray[np.float64]:
         return self._predictor.mean(values)[:, None]
 
     def predict(self, X: Any) -> NDArray[np.float64]:

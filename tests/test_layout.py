@@ -7,14 +7,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1].resolve()
 # The folders of nbs/, lowest first. Within one, the notebooks' numbers give the order.
-LAYERS = "reference compute tables neighbors views estimators training bench commands docs".split()
+LAYERS = [
+    *("reference", "compute", "tables", "neighbors", "effects", "novelty", "views"),
+    *("estimators", "training", "bench", "commands", "docs"),
+]
 # The folder that each of the six lessons sorts into, and the number that it follows there.
 LESSONS = {
     "01_distance_metric": ("neighbors", 0),
     "02_meta_representation": ("views", 0),
     "03_models": ("estimators", 0),
-    "04_pretraining": ("training", 2),
-    "05_regression": ("estimators", 6),
+    "04_pretraining": ("training", 3),
+    "05_regression": ("estimators", 8),
     "06_benchmarks": ("commands", 0),
 }
 MODULES = {

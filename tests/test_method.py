@@ -11,9 +11,11 @@ from threadpoolctl import threadpool_info
 from tabptm import tuned
 from tabptm.compute import runtime
 from tabptm.estimators.checkpoints import load_checkpoint
+from tabptm.estimators.neighborhood import Neighborhood
 from tabptm.estimators.predictor import fit_predictor
 from tabptm.neighbors import partitions
 from tabptm.neighbors.search import nearest
+from tabptm.tables.values import Table
 
 
 def table(n_rows, n_classes, n_columns=5, seed=0):
@@ -99,7 +101,8 @@ def test_no_training_row_is_left_out_of_a_large_fit(small_limits):
     values, n_levels, y = table(4000, 0)
     predictor = fit_predictor(values, n_levels, y, n_classes=0)
     assert predictor.context.metric_view.smoother.fine.alpha[:, 0].count_nonzero() == 4000
-    assert np.array_equal(predictor.neighbors(values, 1)[1][:, 0], np.arange(4000))
+    found = Neighborhood(predictor, Table(values)).search(Table(values), 1)[1]
+    assert np.array_equal(found[:, 0], np.arange(4000))
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 5, 9, 200, 201, 1001, 1025, 2048, 2049])

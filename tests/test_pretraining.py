@@ -86,7 +86,11 @@ def test_finetuning_reads_a_target_as_fit_does():
 def test_every_group_of_tuned_numbers_but_training_decides_a_version():
     groups = {each for each in vars(tuned).values() if isinstance(each, type)}
     in_versions = {group for each in tuned.GROUPS.values() for group in each}
-    assert groups - in_versions == {tuned.Episodes, tuned.Training}
+    outside_the_network = {tuned.Copies, tuned.Support}
+    assert (
+        groups - in_versions
+        == {tuned.Episodes, tuned.Situations, tuned.Training} | outside_the_network
+    )
 
 
 def test_a_bad_output_path_is_refused_before_the_work(corpus, tmp_path):

@@ -69,10 +69,10 @@ def unless_dates_conflict(call, *arguments):
 @given(frames(n_columns=2), frames(n_columns=2))
 def test_a_schema_reads_its_own_table_and_any_other(frame, other):
     if fitted := unless_dates_conflict(infer_schema, frame):
-        schema, values = fitted
-        np.testing.assert_array_equal(schema.transform(frame), values)
+        schema, table = fitted
+        np.testing.assert_array_equal(schema.transform(frame).values, table.values)
         read = unless_dates_conflict(schema.transform, other)
-        assert read is None or read.shape == (len(other), values.shape[1])
+        assert read is None or read.values.shape == (len(other), table.values.shape[1])
 
 
 @settings(seeded, max_examples=60)

@@ -23,9 +23,14 @@ def column(cells, dtype=None):
     return pd.DataFrame({"x": pd.Series(cells, dtype=dtype)})
 
 
+def inferred(*arguments, **options):
+    schema, table = infer_schema(*arguments, **options)
+    return schema, table.values
+
+
 def read(fit_cells, new_cells=None, **options):
-    schema, values = infer_schema(column(fit_cells), **options)
-    return values if new_cells is None else schema.transform(column(new_cells))
+    schema, values = inferred(column(fit_cells), **options)
+    return values if new_cells is None else schema.transform(column(new_cells)).values
 
 
 def kind(cells):
@@ -64,24 +69,24 @@ def test_what_is_not_a_number(text):
 
 def test_an_open_column_follows_its_table():
     frame = pd.DataFrame({"a": ["1,563", "1,552"], "b": ["0,5", "0,25"], "c": ["1.200", "3.400"]})
-    schema, values = infer_schema(frame)
+    schema, values = inferred(frame)
     assert_array_equal(values, [[1.563, 0.5, 1200], [1.552, 0.25, 3400]])
     alone = pd.DataFrame({"a": ["1,563"], "b": ["1"], "c": ["1.200"]})
-    assert_array_equal(schema.transform(alone), [[1.563, 1, 1200]])
+    assert_array_equal(schema.transform(alone).values, [[1.563, 1, 1200]])
 
 
 def test_new_rows_saved_with_another_decimal_mark():
     points = pd.DataFrame({"a": ["1.563", "1.552"], "b": ["0.5", "0.25"]})
     commas = points.map(lambda cell: cell.replace(".", ","))
     for fitted, new in [(points, commas), (commas, points), (points.astype(float), commas)]:
-        schema, values = infer_schema(fitted)
-        assert_array_equal(schema.transform(new), values)
+        schema, values = inferred(fitted)
+        assert_array_equal(schema.transform(new).values, values)
 
 
 def test_a_column_keeps_its_own_decimal_mark():
     frame = pd.DataFrame({"a": ["0.5", "1.5"], "b": ["0.1", "0.2"], "c": ["0,5", "1,250"]})
-    schema, values = infer_schema(frame)
-    assert_array_equal(schema.transform(frame[1:]), [[1.5, 0.2, 1.25]])
+    schema, values = inferred(frame)
+    assert_array_equal(schema.transform(frame[1:]).values, [[1.5, 0.2, 1.25]])
 
 
 def test_a_stray_word_among_numbers_is_a_gap_with_a_warning():
@@ -120,10 +125,10 @@ DAYS = pd.date_range("2023-12-20 06:30", periods=40, freq="31h")
     ],
 )
 def test_spellings_of_dates(style):
-    schema, values = infer_schema(column(DAYS.strftime(style)))
+    schema, values = inferred(column(DAYS.strftime(style)))
     assert_allclose(values, read(DAYS))
-    assert_allclose(schema.transform(column(DAYS)), values)
-    assert_allclose(schema.transform(column(DAYS[14:15].strftime(style))), values[14:15])
+    assert_allclose(schema.transform(column(DAYS)).values, values)
+    assert_allclose(schema.transform(column(DAYS[14:15].strftime(style))).values, values[14:15])
 
 
 def test_one_instant_in_any_zone_or_dtype():
@@ -232,14 +237,14 @@ def test_text_cells_give_what_typed_cells_give():
             "date": DAYS,
         }
     )
-    schema, values = infer_schema(typed)
+    schema, values = inferred(typed)
     for options in ({}, {"decimal": ",", "na_rep": "?"}):
         saved = io.StringIO(typed.to_csv(index=False, **options))
         text = pd.read_csv(saved, dtype=str, keep_default_na=False)
-        assert_array_equal(infer_schema(text)[1], values)
-        assert_array_equal(schema.transform(text), values)
+        assert_array_equal(inferred(text)[1], values)
+        assert_array_equal(schema.transform(text).values, values)
         assert_array_equal(
-            np.vstack([schema.transform(text[i : i + 1]) for i in range(40)]), values
+            np.vstack([schema.transform(text[i : i + 1]).values for i in range(40)]), values
         )
 
 
@@ -259,17 +264,17 @@ def test_marking_what_is_not_there(marked):
 @pytest.mark.parametrize("marked", [None, [2]])
 def test_a_matrix_reads_as_its_frame_does(dtype, marked):
     X = np.array([[0, 1, 1], [1, 1, 0], [2, 1, 0]], dtype, order="F")
-    schema, values = infer_schema(as_frame(X), marked)
+    schema, values = inferred(as_frame(X), marked)
     assert values.dtype == np.float64 and schema.kinds[1] == "ignored"
-    assert_array_equal(schema.transform(X), values, strict=True)
+    assert_array_equal(schema.transform(X).values, values, strict=True)
     with pytest.raises(ValueError, match="Expected 3 columns"):
         schema.transform(X[:, :2])
 
 
 def test_values_never_share_memory_with_the_table():
     X = np.random.default_rng(0).normal(size=(5, 3))
-    schema, values = infer_schema(as_frame(X))
-    for each in (values, schema.transform(as_frame(X)), schema.transform(X)):
+    schema, values = inferred(as_frame(X))
+    for each in (values, schema.transform(as_frame(X)).values, schema.transform(X).values):
         assert not np.shares_memory(each, X) and each.flags.c_contiguous and each.flags.writeable
 
 

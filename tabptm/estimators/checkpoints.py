@@ -9,7 +9,7 @@ __all__ = ['REPRESENTATION_VERSIONS', 'Checkpoint', 'save_checkpoint', 'load_che
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,13 @@ from ..compute.atomic import atomic_write
 from ..models import Network, representation_of
 
 REPRESENTATION_VERSIONS = {name: tuned.representation_version(name) for name in tuned.GROUPS}
-# Files written by release 0.1.0 hold a whole number, which stands for these versions.
-_NUMBERED_VERSIONS = {("paper", 1): "1-a434df8d", ("full", 2): "2-ee47861c"}
+# Release 0.1.0 numbered its representations. These versions still hold all that they did, and the
+# full one has since gained entries at its end.
+_EXTENDS_FIRST_RELEASE = {
+    ("paper", 1): REPRESENTATION_VERSIONS["paper"],
+    ("full", 2): REPRESENTATION_VERSIONS["full"],
+}
+_ADDED_ENTRIES = {"paper": 0, "full": 7}
 
 # %% ../../nbs/estimators/01_checkpoints.ipynb #3150b90b
 @dataclass
@@ -80,6 +85,13 @@ def save_checkpoint(checkpoint: Checkpoint, path: str | os.PathLike[str]) -> Pat
     return Path(path)
 
 
+def _extended(checkpoint: Checkpoint, n_added: int) -> Checkpoint:
+    """The same network, which gives no weight to some more entries at the end."""
+    first = torch.nn.functional.pad(checkpoint.weights["body.0.weight"], (0, n_added))
+    weights = checkpoint.weights | {"body.0.weight": first}
+    return replace(checkpoint, weights=weights, n_features=checkpoint.n_features + n_added)
+
+
 def _read(path: Path, variant: str, task: str) -> Checkpoint:
     if not path.is_file():
         raise FileNotFoundError(f"There is no checkpoint file at {path}.")
@@ -98,7 +110,9 @@ def _read(path: Path, variant: str, task: str) -> Checkpoint:
             f"{path} is for {checkpoint.task} with variant={checkpoint.variant!r}, "
             f"not {task} with variant={variant!r}."
         )
-    version = _NUMBERED_VERSIONS.get((representation_of(variant, task), version), version)
+    representation = representation_of(variant, task)
+    if _EXTENDS_FIRST_RELEASE.get((representation, version)) == checkpoint.representation_version:
+        return _extended(checkpoint, _ADDED_ENTRIES[representation])
     if version != checkpoint.representation_version:
         raise ValueError(
             f"{path} reads meta-representation version {version}, but this tabptm computes version "

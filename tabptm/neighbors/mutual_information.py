@@ -8,12 +8,12 @@ __all__ = ['information', 'information_weights']
 # %% ../../nbs/neighbors/01_mutual_information.ipynb #576acbeb
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import xlogy
+from scipy.special import entr, xlogy
 
 from .. import tuned
 from ..compute.arrays import Encoded, Integers, Labels, Values
 from ..compute.runtime import chunks, parallel_map
-from ..tables.encoding import Encoding
+from ..tables.encoding import SIGNATURE, Encoding
 
 # %% ../../nbs/neighbors/01_mutual_information.ipynb #d8fd057c
 def information(counts: Values) -> tuple[Values, Values]:
@@ -41,8 +41,9 @@ def _feature_bins(encoding: Encoding, rank: Encoded) -> NDArray[np.int8]:
     is_set = rank.T[split:] > 0
     feature = encoding.feature[split:]
     own_bin = (np.arange(len(feature)) - np.searchsorted(feature, feature) + 1).astype(np.int8)
+    is_indicator = encoding.level[split:] != SIGNATURE
     least_rows = min(settings.least_level_rows, n_rows // settings.level_fraction)
-    for column in np.flatnonzero(is_set.sum(1) >= least_rows):
+    for column in np.flatnonzero((is_set.sum(1) >= least_rows) & is_indicator):
         bins[feature[column]] += is_set[column] * own_bin[column]
     return bins
 
@@ -55,7 +56,19 @@ def _label_bins(y: Labels, n_classes: int) -> Integers:
     edges = np.sort(y)[np.arange(1, n_bins) * len(y) // n_bins]
     return np.searchsorted(edges, y) + np.searchsorted(edges, y, side="right")
 
-# %% ../../nbs/neighbors/01_mutual_information.ipynb #c3476c28
+# %% ../../nbs/neighbors/01_mutual_information.ipynb #8859667e
+def _beyond_chance(levels: Integers, labels: Integers, row_weights: Values | None) -> float:
+    """The mutual information of levels and labels, less that with the labels shuffled."""
+
+    def joint_entropy(labels: Integers) -> float:
+        cells = np.unique(levels * (labels.max() + 1) + labels, return_inverse=True)[1]
+        counts = np.bincount(cells, row_weights)
+        return float(entr(counts / counts.sum()).sum())
+
+    shuffled = np.random.default_rng(0).permutation(labels)
+    return max(joint_entropy(shuffled) - joint_entropy(labels), 0)
+
+# %% ../../nbs/neighbors/01_mutual_information.ipynb #3a845e77
 def information_weights(
     encoding: Encoding, rank: Encoded, y: Labels, n_classes: int, row_weights: Values | None = None
 ) -> Values:
@@ -79,4 +92,7 @@ def information_weights(
     weights: Values = np.concatenate(
         parallel_map(weigh, chunks(len(bins), 2**20 // max(n_rows, cells)))
     )
+    for columns in encoding.signature_columns:
+        levels = np.packbits(rank[:, columns] > 0, axis=1) @ 256 ** np.arange(-(-len(columns) // 8))
+        weights[encoding.feature[columns[0]]] += _beyond_chance(levels, labels, row_weights)
     return weights / np.sum(weights)

@@ -11,11 +11,11 @@ import datetime
 import math
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import cached_property
-from itertools import chain, count, islice
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -230,9 +230,6 @@ def _order_of_new_dates(texts: list[str], training: bool | None) -> bool:
     return training
 
 # %% ../../nbs/tables/02_parsing.ipynb #fa343a1b
-_WORD = re.compile(r"\w+")
-
-
 class Cells:
     """One column's cells, read on demand as text, numbers or dates.
 
@@ -244,6 +241,9 @@ class Cells:
 
     def __init__(self, column: pd.Series) -> None:
         self.column = column
+        # Kept by a category's reader, which would otherwise do this work to fit and again to read.
+        self.levels: dict[bool, list[str]] = {}
+        self.bags: list[Any] = []
         self._days_by_order: dict[bool | None, NDArray[np.float64]] = {}
 
     @cached_property
@@ -270,15 +270,6 @@ class Cells:
         """The `counts` of up to 400 texts from all over the column, without gaps."""
         counted = islice(self.counts.items(), 0, None, 1 + len(self.counts) // 400)
         return {text: n_rows for text, n_rows in counted if text.lower() not in NO_VALUE}
-
-    @cached_property
-    def words(self) -> tuple[list[str], NDArray[np.intp], NDArray[np.intp]]:
-        """The distinct words, and a (distinct text, word) pair for each word that a text holds."""
-        vocabulary: dict[str, int] = defaultdict(count().__next__)
-        number, texts = vocabulary.__getitem__, self.distinct[0]
-        found = [tuple({*map(number, _WORD.findall(text.casefold()))}) for text in texts]
-        holders = np.repeat(np.arange(len(texts)), list(map(len, found)))
-        return list(vocabulary), holders, np.fromiter(chain.from_iterable(found), np.intp)
 
     @cached_property
     def plain_numbers(self) -> NDArray[np.float64] | None:

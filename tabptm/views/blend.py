@@ -24,7 +24,9 @@ def blend_weights(residuals: Tensor, row_weights: Tensor) -> Tensor:
     weighted = (residuals * row_weights.sqrt()[:, None]).flatten(1).double()
     gram = (weighted @ weighted.T).numpy(force=True)
     gram /= gram.diagonal().min() + 1e-6 * gram.diagonal().max() + 1e-30
-    ridge = tuned.Blend.ridge + tuned.Blend.ridge_rows / len(row_weights)
+    squares = residuals.double().square().sum(2).mean(0) * row_weights + 1e-30
+    n_rows = min(len(squares), 3 * float(squares.sum() ** 2 / squares.square().sum()))
+    ridge = tuned.Blend.ridge + tuned.Blend.ridge_rows / n_rows
     lower = np.linalg.cholesky(gram + ridge * np.eye(len(gram)))
     # The minimum on the simplex is the rescaled minimum of b'Gb - 2 sum(b) over b >= 0.
     weights = nnls(lower.T, np.linalg.solve(lower, np.ones(len(gram))))[0]

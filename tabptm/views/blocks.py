@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .. import tuned
 from ..compute import lapack
-from ..compute.arrays import Encoded, Values
+from ..compute.arrays import Encoded, Integers, Values
 from ..compute.cholesky import cholesky
 from ..distance_metric import fill_distances, stretch
 from .kernels import fill_similarities
@@ -69,6 +69,7 @@ class Block(NamedTuple):
     points: Encoded
     targets: Encoded
     noise: Encoded  # relative to the noise level: a heavy row is a precise one
+    groups: Integers | None = None
 
 
 class BlockSampler:
@@ -87,6 +88,7 @@ class BlockSampler:
             problem.encoding.feature,
             make_schedule(problem, p),
         )
+        self.groups = None if problem.groups is None else problem.groups[-len(by_row) :]
         self.rng = np.random.default_rng([problem.seed, int(p)])
 
     def factors(self, weights: Values) -> Encoded:
@@ -98,7 +100,7 @@ class BlockSampler:
         size, n_random, n_local, *_ = self.schedule
         factors = self.factors(weights)
         if size == len(self.rows):
-            return [Block(self.rows * factors, self.targets, self.noise)]
+            return [Block(self.rows * factors, self.targets, self.noise, self.groups)]
         wait = self.rng.standard_exponential((n_random + n_local, len(self.rows)), np.float32)
         wait *= self.mean_wait
         if n_local:
@@ -111,7 +113,8 @@ class BlockSampler:
         points, targets, noise = (
             part.take(members, 0) for part in (self.rows, self.targets, self.noise)
         )
-        return list(map(Block, points * factors, targets, noise))
+        groups = [None] * len(members) if self.groups is None else self.groups[members]
+        return list(map(Block, points * factors, targets, noise, groups))
 
 # %% ../../nbs/views/05_blocks.ipynb #f18ab3f2
 class BlockFit(NamedTuple):
@@ -123,13 +126,16 @@ class BlockFit(NamedTuple):
     slopes: Encoded
 
 
-def solve_block(block: Block, p: float, noise_level: float) -> BlockFit:
+def solve_block(block: Block, p: float, noise_level: float, shared: float = 0) -> BlockFit:
+    """`shared` is the level of the noise that the rows of a group have in common."""
     size, columns = len(block.points), block.points.T.copy()
-    slopes, matrix = np.empty((2, size, size), np.float32)
+    slopes, matrix = (np.zeros if shared else np.empty)((2, size, size), np.float32)
 
     def build() -> Encoded:
         fill_similarities(block.points, columns, float(p), True, slopes, matrix)
         matrix.ravel()[:: size + 1] += noise_level * block.noise
+        if shared and block.groups is not None:
+            matrix[:] += np.float32(shared) * (block.groups[:, None] == block.groups)
         return matrix
 
     precision = lapack.invert(cholesky(build), 0)

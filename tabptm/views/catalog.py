@@ -7,7 +7,7 @@ __all__ = ['METRIC_VIEW', 'LOG_VIEW', 'VIEWS', 'VIEW_NAMES', 'N_VIEWS', 'MetricF
 
 # %% ../../nbs/views/13_catalog.ipynb #4f4be1b1
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from .. import tuned
@@ -72,13 +72,18 @@ VIEW_NAMES = tuple(view.name for view in VIEWS if view.network_reads)
 N_VIEWS = len(VIEW_NAMES)
 
 # %% ../../nbs/views/13_catalog.ipynb #910953e7
+def _refittable(fit_view: FitView, problem: Problem) -> Fit:
+    fit = fit_view(problem)
+    return fit if fit.refit else replace(fit, refit=lambda part: fit_view(part).view)
+
+
 def fit_views(problem: Problem, extra_views: Sequence[FitView] = ()) -> dict[str, Fit]:
     """Fit each view that applies, and give the fits by name."""
     views = [view for view in VIEWS if view.applies(problem)]
-    fits = dict(parallel_map(lambda view: (view.name, view.fit(problem)), views))
+    fits = dict(parallel_map(lambda view: (view.name, _refittable(view.fit, problem)), views))
     shape = (problem.n_loo, problem.targets.shape[1])
     for number, fit_view in enumerate(extra_views, start=1):
-        fit = fits[f"extra {number}"] = fit_view(problem)
+        fit = fits[f"extra {number}"] = _refittable(fit_view, problem)
         if fit.loo.shape != shape or not fit.loo.isfinite().all():
             raise ValueError(f"A view's leave-one-out estimates must be finite, of shape {shape}.")
     return fits

@@ -57,13 +57,14 @@ def _ramps(
 
 def make_design(problem: Problem, additive: bool, pairs: Integers) -> tuple[Design, Encoded]:
     """The linear or the additive view's design, and a scale for each term but the last, a 1."""
-    (n_rows, n_columns), relevance = problem.rank.shape, problem.relevance[problem.encoding.feature]
+    (n_rows, n_columns), relevance = problem.rank.shape, problem.linear_relevance
     settings = tuned.Design
-    ranked = np.argsort(-relevance, kind="stable")[: settings.most_terms]
+    ranked = np.argsort(-relevance, kind="stable")
+    ranked = ranked[: np.clip(np.count_nonzero(relevance), 1, settings.most_terms)]
     curved = ranked[(ranked < problem.encoding.n_numbers) & additive]
     n_targets = problem.task.n_classes if problem.task.is_multiclass else 1
     fewest = settings.ramps if n_rows > settings.small_rows else settings.small_ramps
-    if n_columns * n_targets >= settings.wide_columns:
+    if np.count_nonzero(relevance) * n_targets >= settings.wide_columns:
         fewest = settings.wide_ramps
     # A column that tells much, in a table of many rows, can afford a finer curve.
     affordable = np.sqrt(n_rows * problem.information[curved] / settings.rows_per_squared_ramp)
@@ -89,8 +90,9 @@ def make_design(problem: Problem, additive: bool, pairs: Integers) -> tuple[Desi
 # %% ../../nbs/views/03_designs.ipynb #7bd2146c
 def find_pairs(problem: Problem, residuals: Tensor) -> Integers:
     """Pairs of columns, shape (n_pairs, 2), from the residuals of the last rows."""
-    settings, relevance = tuned.Design, problem.relevance[problem.encoding.feature]
+    settings, relevance = tuned.Design, problem.linear_relevance
     candidates = np.argsort(-relevance, kind="stable")[: settings.pair_candidates]
+    candidates = candidates[: max(np.count_nonzero(relevance), 1)]
     z = problem.standard[-len(residuals) :].numpy(force=True)[:, candidates]
     scores = np.zeros((len(candidates), len(candidates)))
     for r in residuals.T[: settings.pair_targets].float().numpy(force=True):

@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
+import numpy as np
 import torch
 from scipy.special import entr
 from torch import Tensor
@@ -102,13 +103,17 @@ def _target_vectors(
     labels, settings = problem.targets[:, 0], tuned.Facts
     errors = labels[held_out.rows] - estimates[-1, :, 0]
     unit = math.sqrt(float(errors.square() @ held_out.weights) / len(errors)) + settings.least_unit
-    quantiles = (errors / unit).quantile(errors.new_tensor(settings.error_levels))
-    moments = torch.stack([labels.pow(3).mean(), labels.pow(4).mean() - 3]).asinh() / 2
+    scaled_errors, weights = ((errors / unit).numpy(force=True), held_out.weights.numpy(force=True))
+    levels = np.quantile(
+        scaled_errors, settings.error_levels, weights=weights, method="inverted_cdf"
+    )
+    shares = problem.row_weights / len(labels)
+    moments = torch.stack([shares @ labels.pow(3), shares @ labels.pow(4) - 3]).asinh() / 2
     repeats = labels[-settings.repeat_rows :].unique(return_counts=True)[1].float()
     typical_repeats = repeats.mean().log().clamp(max=settings.most_log_repeats) / 2
     ties = torch.stack([typical_repeats, repeats.max() / repeats.sum()])
-    facts = torch.cat([table_facts, quantiles, moments, ties])[None]
-    scaled = residuals[:, 0] / (residuals.square().mean().sqrt() + 1e-12)
+    facts = torch.cat([table_facts, errors.new_tensor(levels), moments, ties])[None]
+    scaled = residuals[:, 0] / ((shares @ residuals.square().mean(1)).sqrt() + 1e-12)
     return TargetVectors(labels, scaled, torch.stack(labels.aminmax()), unit, facts)
 
 # %% ../../nbs/views/16_judging.ipynb #17f16134

@@ -20,6 +20,7 @@ from .. import tuned
 from ..compute.arrays import Encoded, Values
 from ..compute.runtime import map_rows
 from ..distance_metric import Metric
+from ..novelty.folds import inner_folds
 from .blocks import Block, BlockSampler, solve_block
 from .kernel_solves import CellSmoother, solve_kernel
 from .kernels import Smoother
@@ -33,6 +34,9 @@ def loo_error(blocks: list[Block], p: float, noise_level: float, for_classes: bo
     for block in blocks:
         fit = solve_block(block, p, noise_level)
         errors = fit.alpha.T / fit.precision
+        for rows in () if block.groups is None else inner_folds(block.groups):
+            root = fit.root[rows].astype(float)
+            errors[:, rows] = np.linalg.solve(root @ root.T, fit.alpha[rows]).T
         if for_classes:  # no error beyond 0 or 1 counts
             errors = (errors * np.sign(block.targets.T)).clip(0, 1)
         total += float(np.vdot(errors / block.noise, errors))
@@ -164,5 +168,12 @@ def fit_kernel_view(problem: Problem, p: float, weights: Values | None = None) -
         # Near 0 where the smoother runs through its rows, near 1 where it barely follows them.
         float(in_sample[-len(errors) :].norm() / (errors.norm() + 1e-12)),
     )
+
+    def refit(part: Problem) -> KernelView:
+        points, noise = embed(part.standard, part.rank), noise_level / part.row_weights
+        return KernelView(embed, solve_kernel(points, part.targets, noise, p, 1, thorough=False)[0])
+
     loo = problem.targets[-len(errors) :] - errors
-    return KernelFit(view=view, loo=loo, traits=traits, shares=shares, residuals=in_sample)
+    return KernelFit(
+        view=view, loo=loo, traits=traits, refit=refit, shares=shares, residuals=in_sample
+    )

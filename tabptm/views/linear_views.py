@@ -7,9 +7,10 @@ __all__ = ['Path', 'LinearView', 'fit_linear_view']
 
 # %% ../../nbs/views/04_linear_views.ipynb #08eaea12
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,11 +18,12 @@ from torch import Tensor
 
 from .. import tuned
 from ..compute import lapack
-from ..compute.arrays import Encoded
+from ..compute.arrays import Encoded, Integers
 from ..compute.cholesky import cholesky
 from ..compute.runtime import chunks, parallel_map
+from ..novelty.folds import inner_folds
 from .designs import Design, find_pairs, make_design
-from .problem import Fit, Problem, label_variance
+from .problem import Fit, Problem, View, label_variance
 
 # For each penalty: itself, the coefficients, the leave-one-out fits and each row's loss.
 Path = Iterator[tuple[float, Encoded, Encoded, Encoded]]
@@ -35,40 +37,64 @@ def _curvature(terms: Encoded, weights: Encoded) -> Encoded:
     return reduce(np.add, parallel_map(gram, chunks(len(weights), 8192)))
 
 
-def _least_squares(
-    terms: Encoded,
-    curvature: Encoded,
-    weights: Encoded,
-    targets: Encoded,
-    penalty: float,
-    n_loo: int,
-) -> tuple[Encoded, Encoded, Encoded]:
-    """Coefficients (n_targets, n_terms); and the last rows' fits and `h / (1 - h)`."""
+def _solve(curvature: Encoded, right: Encoded, penalty: float) -> tuple[Encoded, Encoded]:
+    """The Hessian's factor, and the coefficients, (n_targets, n_terms). Uses `right` up."""
 
     def hessian() -> Encoded:
         matrix = curvature.copy()
-        matrix.ravel()[: -1 : len(terms) + 1] += penalty  # the intercept is free
+        matrix.ravel()[: -1 : len(matrix) + 1] += penalty  # the intercept is free
         return matrix
 
-    upper, tail = cholesky(hessian), terms[:, -n_loo:].copy()
-    coefficients = terms @ (weights * targets).T
-    lapack.divide(upper, coefficients, True)
-    lapack.divide(upper, coefficients, False)
-    fitted = coefficients.T @ tail
-    lapack.divide(upper, tail, True)
-    leverage = np.einsum("ij,ij->j", tail, tail) * weights[-n_loo:]
-    leverage = np.minimum(leverage, tuned.Linear.most_leverage)
-    return coefficients.T, fitted, (leverage / (1 - leverage))[None]
+    upper = cholesky(hessian)
+    lapack.divide(upper, right, True)
+    lapack.divide(upper, right, False)
+    return upper, right.T
 
 
-def _ridge_path(terms: Encoded, weights: Encoded, targets: Encoded, n_loo: int) -> Path:
-    curvature = _curvature(terms, weights)
-    for penalty in tuned.Linear.ridge_penalties:
-        coefficients, fitted, pull = _least_squares(
-            terms, curvature, weights, targets, penalty, n_loo
-        )
-        loo = fitted - pull * (targets[:, -n_loo:] - fitted)
-        yield penalty, coefficients, loo, np.square(loo - targets[:, -n_loo:]).sum(0)
+class _Rows(NamedTuple):
+    """The rows of a solve, and how its estimates are held out."""
+
+    terms: Encoded
+    n_loo: int
+    folds: Sequence[Integers] = ()  # if there are none, one row is left out at a time
+
+    def curvatures(self, weights: Encoded) -> list[Encoded]:
+        """Each fold's share of the Hessian; or the whole."""
+        parts: Sequence[Integers | slice] = self.folds or [slice(None)]
+        return [_curvature(self.terms[:, rows], weights[rows]) for rows in parts]
+
+    def least_squares(
+        self, curvatures: list[Encoded], weights: Encoded, targets: Encoded, penalty: float
+    ) -> tuple[Encoded, Encoded, Encoded]:
+        """Coefficients (n_targets, n_terms); and the last rows' fits and `h / (1 - h)`."""
+        terms, weighted = self.terms, weights * targets
+        upper, coefficients = _solve(reduce(np.add, curvatures), terms @ weighted.T, penalty)
+        if self.folds:
+            fitted = np.empty_like(weighted)
+            for at, rows in enumerate(self.folds):
+                others, without = (
+                    reduce(np.add, curvatures[:at] + curvatures[at + 1 :]),
+                    weighted.copy(),
+                )
+                without[:, rows] = 0
+                fitted[:, rows] = _solve(others, terms @ without.T, penalty)[1] @ terms[:, rows]
+            return coefficients, fitted[:, -self.n_loo :], np.zeros((1, 1), np.float32)
+        tail = terms[:, -self.n_loo :].copy()
+        fitted = coefficients @ tail
+        lapack.divide(upper, tail, True)
+        leverage = np.einsum("ij,ij->j", tail, tail) * weights[-self.n_loo :]
+        leverage = np.minimum(leverage, tuned.Linear.most_leverage)
+        return coefficients, fitted, (leverage / (1 - leverage))[None]
+
+# %% ../../nbs/views/04_linear_views.ipynb #78d6e5f0
+def _ridge_path(
+    rows: _Rows, weights: Encoded, targets: Encoded, penalties: Sequence[float]
+) -> Path:
+    curvatures, last = rows.curvatures(weights), targets[:, -rows.n_loo :]
+    for penalty in penalties:
+        coefficients, fitted, pull = rows.least_squares(curvatures, weights, targets, penalty)
+        loo = fitted - pull * (last - fitted)
+        yield penalty, coefficients, loo, np.square(loo - last).sum(0)
 
 
 def _newton_step(logits: Encoded, hits: Encoded) -> tuple[Encoded, Encoded]:
@@ -78,13 +104,16 @@ def _newton_step(logits: Encoded, hits: Encoded) -> tuple[Encoded, Encoded]:
     return variance, np.divide(hits - chance, variance)
 
 
-def _logistic_path(terms: Encoded, weights: Encoded, hits: Encoded, n_loo: int) -> Path:
+def _logistic_path(
+    rows: _Rows, weights: Encoded, hits: Encoded, penalties: Sequence[float]
+) -> Path:
+    terms, n_loo, _ = rows
     shares = (hits @ weights / weights.sum()).clip(1e-6, 1 - 1e-6)[:, None]
     logits = np.log(shares / (1 - shares))
-    for penalty in tuned.Linear.logistic_penalties:
+    for penalty in penalties:
         variance, move = _newton_step(logits, hits)
         steps = [
-            _least_squares(terms, _curvature(terms, w), w, t[None], penalty, n_loo)
+            rows.least_squares(rows.curvatures(w), w, t[None], penalty)
             for w, t in zip(weights * variance, logits + move, strict=True)
         ]
         coefficients, fitted, pull = map(np.concatenate, zip(*steps, strict=True))
@@ -93,7 +122,7 @@ def _logistic_path(terms: Encoded, weights: Encoded, hits: Encoded, n_loo: int) 
         yield penalty, coefficients, loo, losses.sum(0)
         logits = coefficients @ terms
 
-
+# %% ../../nbs/views/04_linear_views.ipynb #852564c2
 @dataclass
 class LinearView:
     """A linear function of a design; of log-odds, if it has the classes' `shares`."""
@@ -127,39 +156,48 @@ def _normalised(terms: Tensor, scale: Encoded) -> tuple[Encoded, Encoded, Encode
 
 
 def _fit_design(
-    problem: Problem, design: Design, scale: Encoded, logistic: bool, n_rows: int
+    problem: Problem,
+    design: Design,
+    scale: Encoded,
+    logistic: bool,
+    n_rows: int,
+    settled: Sequence[float] = (),
 ) -> Fit:
-    """Fit on the last `n_rows` rows."""
-    last, n_loo = slice(-n_rows, None), problem.n_loo
-    terms, centre, scale = _normalised(design(problem.standard[last], problem.rank[last]), scale)
-    rows = (
-        problem.targets[last].T.contiguous(),
-        problem.tail_weights(n_rows),
-        problem.tail_weights(n_loo),
-    )
-    targets, weights, loo_weights = (part.numpy(force=True) for part in rows)
-    shares = None
-    few_classes = problem.task.n_classes <= tuned.Linear.most_logistic_classes
+    """Fit on the last `n_rows` rows. If a path of penalties is `settled`, go to its end."""
+    last, n_loo, settings = slice(-n_rows, None), 1 if settled else problem.n_loo, tuned.Linear
+    terms, centre, factors = _normalised(design(problem.standard[last], problem.rank[last]), scale)
+    parts = problem.targets[last].T.contiguous(), *map(problem.tail_weights, (n_rows, n_loo))
+    targets, weights, loo_weights = (part.numpy(force=True) for part in parts)
+    few_classes = problem.task.n_classes <= settings.most_logistic_classes
+    shares, find_path = None, _ridge_path
+    penalties: Sequence[float] = settings.ridge_penalties
     if logistic and problem.task.is_classification and few_classes:
-        shares = problem.prior[-len(targets) :]
-        path = _logistic_path(terms, weights, (targets > 0).astype(np.float32), n_loo)
-    else:
-        path = _ridge_path(terms, weights, targets, n_loo)
+        shares, targets = problem.prior[-len(targets) :], (targets > 0).astype(np.float32)
+        find_path, penalties = _logistic_path, settings.logistic_penalties
+    rows = _Rows(terms, n_loo)
+    if problem.groups is not None and not settled:
+        rows = rows._replace(folds=inner_folds(problem.groups[last]))
+        penalties = [*(penalties[0] * factor for factor in settings.grouped_factors), *penalties]
+
     lowest = math.inf
-    for step, (penalty, coefficients, loo, losses) in enumerate(path):
-        loss = float(losses @ loo_weights)
-        if loss < lowest or step == 0:
-            lowest, best = loss, (penalty, coefficients, loo)
+    for step, found in enumerate(find_path(rows, weights, targets, settled or penalties)):
+        loss = float(found[-1] @ loo_weights)
+        if loss < lowest or step == 0 or settled:
+            lowest, best, walked = loss, found, penalties[: step + 1]
         elif step > 1 or shares is not None:  # a ridge path starts flat, so it gets a second try
             break
 
-    penalty, coefficients, loo = best
-    slopes = coefficients[:, :-1] * scale
+    def refit(part: Problem) -> View:
+        path = walked[-1:] if shares is None else walked
+        return _fit_design(part, design, scale, logistic, n_rows, path).view
+
+    penalty, coefficients, loo, _ = best
+    slopes = coefficients[:, :-1] * factors
     uncentred = np.hstack([slopes, coefficients[:, -1:] - slopes @ centre])
     device = problem.targets.device
     view = LinearView(design, torch.from_numpy(uncentred).to(device, torch.float64), shares)
     estimates = view.as_estimate(torch.from_numpy(loo.T).to(device))
-    return Fit(view, estimates, (math.log(penalty) / 3,))
+    return Fit(view, estimates, (math.log(penalty) / 3,), refit)
 
 
 def fit_linear_view(problem: Problem, additive: bool = False, logistic: bool = False) -> Fit:

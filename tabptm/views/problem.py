@@ -8,7 +8,7 @@ __all__ = ['Chances', 'View', 'FitView', 'LogScale', 'fit_log_scale', 'tilted_or
 
 # %% ../../nbs/views/01_problem.ipynb #58d6e3f5
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ from .. import tuned
 from ..compute.arrays import Encoded, Integers, Labels, Values
 from ..compute.runtime import CPU
 from ..neighbors.mutual_information import information_weights
-from ..tables.encoding import Encoding, fit_encoding
+from ..tables.encoding import SIGNATURE, Encoding, fit_encoding
 from ..tables.targets import Task
 
 # %% ../../nbs/views/01_problem.ipynb #cdd53e41
@@ -46,9 +46,9 @@ class LogScale:
         return self.side * (unscaled.exp() + self.origin)
 
 
-def fit_log_scale(y: Values) -> LogScale:
+def fit_log_scale(y: Values, weights: Values | None = None) -> LogScale:
     """For a standardised target. The less skewed it is, the closer this is to a straight line."""
-    skew = float(np.mean(y**3))
+    skew = float(np.average(y**3, weights=weights))
     side = 1.0 if skew >= 0 else -1.0
     lowest, bulk = (side * y).min(), np.median(side * y) - (side * y).min()
     settings = tuned.LogScale
@@ -89,6 +89,8 @@ class Problem:
         Which of the user's rows each row is.
     log_scale : LogScale or None
         How the second column of a numeric target was made.
+    groups : array of shape (n_rows,), or None
+        Each row's group, if the views are to predict rows of other groups.
     """
 
     task: Task
@@ -104,6 +106,7 @@ class Problem:
     order: Integers
     log_scale: LogScale | None
     seed: int
+    groups: Integers | None = None
 
     @property
     def n_loo(self) -> int:
@@ -112,6 +115,13 @@ class Problem:
         enough = settings.multiclass_loo_rows if self.task.is_multiclass else settings.loo_rows
         spared = min(n_rows // settings.loo_fraction, settings.most_loo_rows)
         return min(n_rows, max(enough, spared))
+
+    @property
+    def linear_relevance(self) -> Values:
+        """Each column's relevance to a linear view: none for the bits of a signature."""
+        return np.asarray(
+            self.relevance[self.encoding.feature] * (self.encoding.level != SIGNATURE)
+        )
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -128,6 +138,14 @@ class Problem:
     def by_column(self, weights: Values) -> Tensor:
         """Spread one weight for each feature over its columns."""
         return torch.as_tensor(weights[self.encoding.feature]).to(self.targets)
+
+    def subset(self, rows: Integers) -> "Problem":
+        """Some of the rows, under the same encoding."""
+        places = torch.as_tensor(rows, device=self.targets.device)
+        tensors = ("standard", "rank", "targets", "labels", "row_weights")
+        picked: dict[str, Any] = {name: getattr(self, name)[places] for name in tensors}
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, **picked, order=self.order[rows], groups=groups)
 
     def tail_weights(self, count: int, skip: int = 0) -> Tensor:
         """Weights of mean 1 that make `count` rows, before the last `skip`, stand for the table."""
@@ -147,6 +165,7 @@ def make_problem(
     n_classes: int,
     value_names: Sequence[Hashable] | None = None,
     sample_weight: Values | None = None,
+    groups: Integers | None = None,
     seed: int = 0,
     device: torch.device = CPU,
 ) -> Problem:
@@ -172,7 +191,7 @@ def make_problem(
         classes = torch.arange(int(n_classes == 2), n_classes, device=device)
         targets = (labels[:, None] == classes).float().sub_(prior[classes])
     else:
-        log_scale = fit_log_scale(y)
+        log_scale = fit_log_scale(y, weights)
         prior, targets = tensor(np.empty(0)), tensor(np.column_stack([y, log_scale(y)]))
     standard, rank = tensor(encoded)
     names = range(len(n_levels)) if value_names is None else value_names
@@ -190,6 +209,7 @@ def make_problem(
         order,
         log_scale,
         seed,
+        None if groups is None else groups[order],
     )
 
 # %% ../../nbs/views/01_problem.ipynb #9e02d84b
@@ -217,11 +237,21 @@ class Fit:
         Estimates for the last training rows, each made without that row.
     traits : tuple of float
         Facts about the fit, for the network. It reads only those of `VIEW_NAMES`.
+    refit : callable, optional
+        Maps a problem with fewer rows to the view of those rows. It is used to judge the view on new
+        groups and later dates. By default, the view is fitted again from the start.
     """
 
     view: View
     loo: Tensor
     traits: tuple[float, ...] = ()
+    refit: Callable[[Problem], View] | None = None
+
+    def refitted(self, part: Problem) -> View:
+        """The view of only these rows."""
+        if self.refit is None:
+            raise ValueError("This fit has no `refit`; `fit_views` gives one to each.")
+        return self.refit(part)
 
 
 FitView = Callable[[Problem], Fit]

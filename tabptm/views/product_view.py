@@ -95,8 +95,9 @@ def fit_product_view(problem: Problem) -> Fit:
         shares = problem.prior[-n_targets:]
         constant = problem.prior.log().diff() if n_targets == 1 else shares.log()
     # The spread puts a category's common levels before its rare ones.
-    promise = problem.by_column(problem.relevance) * problem.standard[-4096:].std(0)
-    columns = promise.argsort(descending=True, stable=True)[: settings.most_columns].sort().values
+    promise = constant.new_tensor(problem.linear_relevance) * problem.standard[-4096:].std(0)
+    n_columns = min(max(int(promise.count_nonzero()), 1), settings.most_columns)
+    columns = promise.argsort(descending=True, stable=True)[:n_columns].sort().values
 
     def sample(skip: int) -> Sample:
         rows = slice(-settings.most_rows - skip, -skip or None)

@@ -58,16 +58,19 @@ def _pair_sums(
             out[1, k] += v_total
 
 
-def evidence(block: Block, p: float, noise_level: float) -> tuple[Values, float]:
-    """`u` and `v`, shape (2, n_columns + 1) with the noise level's last; and `s` squared."""
-    alpha, precision, cost, slopes = solve_block(block, p, noise_level)
+def evidence(block: Block, p: float, noise_level: float, shared: float = 0) -> tuple[Values, float]:
+    """`u` and `v`, shape (2, n_columns + 2) with the two noise levels' last; and `s` squared."""
+    alpha, precision, cost, slopes = solve_block(block, p, noise_level, shared)
     lapack.square(cost)
     variance = abs(float(np.vdot(alpha, block.targets))) / len(alpha) + 1e-6
     fit = alpha.T.copy() / variance**0.5
-    sums = np.zeros((2, block.points.shape[1] + 1))
+    sums = np.zeros((2, block.points.shape[1] + 2))
     _pair_sums(block.points.T.copy(), float(p), slopes, fit, cost, sums)
     sums *= -min(len(fit), tuned.Sharpening.most_targets) / p
     sums[:, -1] = np.vdot(fit * block.noise, fit), precision @ block.noise
+    if block.groups is not None:
+        same = block.groups[:, None] == block.groups
+        sums[:, -2] = np.vdot(fit @ same, fit), 2 * np.vdot(np.triu(cost), same) - precision.sum()
     return sums, variance
 
 # %% ../../nbs/views/06_sharpening.ipynb #6c98d145
@@ -81,12 +84,13 @@ def sharpen(problem: Problem, sampler: BlockSampler) -> tuple[Values, float]:
     )
     start = settings.start_scale * problem.relevance * (1 if p == 1 else settings.euclidean_factor)
     weights, noise_level = start, settings.start_noise
+    shared = 0.0 if sampler.groups is None else settings.start_noise
     for step in range(steps):
         blocks = sampler.draw(weights)
-        each = [evidence(block, p, noise_level) for block in blocks]
+        each = [evidence(block, p, noise_level, shared) for block in blocks]
         mean_variance = sum(variance for _, variance in each) / len(each)
         sums = np.add.reduce([part * (variance / mean_variance) for part, variance in each])
-        gain, cost = (np.bincount(feature, half[:-1]) for half in sums)
+        gain, cost = (np.bincount(feature, half[:-2]) for half in sums)
         lift = np.maximum(-np.minimum(gain, cost), 0) + settings.lift
         ratio = (gain + lift + prior) / (cost + lift + prior * weights / start)
         is_settling = len(blocks) > 1 and step >= steps - settings.last_steps
@@ -94,4 +98,7 @@ def sharpen(problem: Problem, sampler: BlockSampler) -> tuple[Values, float]:
         weights = weights * (ratio**power).clip(1 / most, most)
         noise_level *= min(max(float(sums[0, -1] / sums[1, -1]) ** settings.power, 1 / most), most)
         noise_level = float(np.clip(noise_level, *settings.noise_range))
-    return weights, noise_level
+        if shared:
+            change = np.clip(abs(sums[0, -2] / sums[1, -2]) ** settings.power, 1 / most, most)
+            shared = float(np.clip(shared * change, *settings.noise_range))
+    return weights, noise_level + shared

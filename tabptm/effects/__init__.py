@@ -1,0 +1,1 @@
+"""What the levels of a category and the words of a text say about the target."""

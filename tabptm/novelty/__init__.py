@@ -1,0 +1,1 @@
+"""How a new row may differ from the training rows: copies, new groups and later dates."""
