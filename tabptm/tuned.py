@@ -83,19 +83,19 @@ class Levels:
     """Level means, and numbers that are really codes."""
 
     share_range = (0.005, 0.95)  # of the variance between levels, so that some shrinking remains
-    least_values = 12  # a number with fewer gets a ramp for nearly each value anyway
     most_distinct = 0.9  # as a share of the rows; beyond it too few values repeat
     most_weight = 8  # of one value, in pairs of rows, so that a common value cannot decide alone
     rough_score = 2  # standard errors by which equal values must agree more than neighbouring ones
     least_agreement = 4  # standard errors; many columns are tested, and a code costs time
     most_codes = 16  # numbers that are used as codes, the most telling first
     least_reach = 0.05  # of rows whose level is also in another fold; below it, levels are no use
+    signature_reach = 0.5  # below this they get effects, but no signature to slow every distance
 
 # %% ../nbs/reference/06_tuned.ipynb #25cec01e
 class SparseRidge:
     """Solving the sparse model, and learning its penalties."""
 
-    tolerance = 3e-3  # of the residual; the views need no more than a close answer
+    tolerance = 1e-2  # of the residual; the views need no more than a close answer
     final_steps = 60  # of conjugate gradients, at most
     round_steps = 15  # fewer while learning, since each round starts from the last
     rounds = 2  # before the search for interactions, and again after it
@@ -149,7 +149,7 @@ class Copies:
 
     least_distinct = 20  # fewer counts could share a factor by chance
     chance_share = 0.1  # of the repeats, at most, that independent columns may explain
-    most_disagreeing = 0.1  # of twins with different targets, relative to any two rows
+    most_disagreeing = 0.1  # of the sets of twins may differ in target, relative to any two rows
 
 # %% ../nbs/reference/06_tuned.ipynb #9c041b0b
 class Folds:
@@ -170,6 +170,9 @@ class Discovery:
 
     least_groups = 20  # a column with fewer values is a category, and a new value is rare
     most_single = 0.15  # of rows alone in their group; with more, leave-one-out meets new groups
+    least_reliance = 0.2  # of neighbours from a row's own group, or of the metric in its column
+    least_settled = 3  # nats that a smooth number must tell about other columns, to be a group
+    probe_rows = 256  # whose neighbours are looked at
     least_rows = 50  # with a date; fewer cannot fill the folds
     least_times = 4  # distinct dates, so that each fold has some
     chance_rows = 4096  # the sample in which columns are compared
@@ -202,7 +205,7 @@ class LogScale:
     least_squared_skew = 0.01  # keeps that margin finite
     default_bulk = 0.5  # stands in for the distance to the median, where that is zero
     overshoot = 0.3  # the cap above the highest logarithm, so that exp cannot run away
-    factor_range = (0.5, 2)  # limits the correction from a mean logarithm to a mean
+    factor_range = (0.5, 50)  # from a mean logarithm to a mean; large where most targets are zero
 
 # %% ../nbs/reference/06_tuned.ipynb #61346f6c
 class Design:
@@ -285,6 +288,7 @@ class Sharpening:
 
     start_scale = 0.35  # the weights' starting sum, which sets the kernel's first length scale
     euclidean_factor = 3  # on that sum, where the weights apply to squared differences
+    effect_factor = 0.1  # on an effect's starting weight, or it crowds out the table's own columns
     start_noise = 0.15  # the noise level to start from
     most_targets = 3  # target columns that count as separate evidence
     lift = 0.02  # keeps both sides of a step's ratio positive
@@ -305,6 +309,7 @@ class Kernel:
     noise_step = 3.0  # each move's factor on the noise level
     noise_follows = 0.75  # stretching the rows strengthens the signal, so the noise level follows
     plain_scale = 3  # the sum of the plain view's weights, which puts it at short range
+    plain_effect_factor = 1e-3  # an effect differs by fold, which would part near-duplicates
     closer_rows = 1000  # above this, a numeric target's noise level is lowered by `closer_fit`
     closer_fit = 0.7  # the whole table supports a closer fit than its blocks
     least_noise_per_row = 2e-7  # float32 can do no better
@@ -461,7 +466,7 @@ class Training:
         ("paper", "classification"): (8000, 4000, 3e-3),
         ("paper", "regression"): (5000, 3000, 3e-3),
         ("full", "classification"): (14_000, 6000, 3e-3),
-        ("full", "regression"): (4500, 1200, 1e-3),
+        ("full", "regression"): (7000, 3000, 2e-3),
     }
     finetuning_rate = 3e-4  # low, so that what was learnt is not lost
     batch_vectors = 4096  # queries times classes in a step

@@ -56,16 +56,20 @@ class Effects:
     coefficients: list[Encoded]
     summaries: list[Summary]
 
-    def scores(self, table: Table) -> list[Values]:
-        """What each term adds to each row, of a table that has its curves."""
-        return [t.scores(table, own) for t, own in zip(self.terms, self.coefficients, strict=True)]
+    def parts(self, table: Table) -> list[Values]:
+        """What each summary's terms add to each row, of a table that has its curves."""
+        return [
+            np.sum([self.terms[at].scores(table, self.coefficients[at]) for at in summary.terms], 0)
+            for summary in self.summaries
+        ]
 
     def __call__(self, table: Table) -> Values:
         table = _with_curves(table, self.numbers)
-        scores = self.scores(table)
-        columns = [np.sum(scores, 0)]
-        for summary in self.summaries:
-            columns.append(sum(scores[at] for at in summary.terms) @ summary.axes)
+        parts = self.parts(table)
+        columns = [np.sum(parts, 0)]
+        for summary, part in zip(self.summaries, parts, strict=True):
+            if len(parts) > 1:
+                columns.append(part @ summary.axes)
             if isinstance(first := self.terms[summary.terms[0]], LevelTerm):
                 columns.append(summary.by_level[first.places(table)])
         return np.hstack(columns)
@@ -180,9 +184,10 @@ class EffectFitter:
         """Effects from all rows, and then from each subset of them."""
         subsets = [np.ones(len(self.targets), bool), *subsets]
         solved = parallel_map(self._solve, subsets)
-        scores = Effects(self.numbers, self.terms, solved[0][0], []).scores(self.wide_sample)
-        axes = [_principal_axes(np.sum([scores[at] for at in own], 0)) for own in self.owned]
-        self.spreads = [float(score.std(0).sum()) for score in scores]
+        bare = [Summary(own, np.empty(0), np.empty(0)) for own in self.owned]
+        parts = Effects(self.numbers, self.terms, solved[0][0], bare).parts(self.wide_sample)
+        axes = list(map(_principal_axes, parts))
+        self.sizes = np.array([part.var(0).sum() + 1e-12 for part in parts])
         fitted = []
         for rows, is_random, (coefficients, means) in zip(
             subsets, [False, *are_random], solved, strict=True
@@ -199,18 +204,10 @@ class EffectFitter:
 
     def sources(self, effects: Effects) -> Values:
         """The share of each value column in each effect, shape (n_effects, n_values)."""
-        # A curve's two columns stand for the number that they were made from.
-        origins = [
-            *range(self.n_values),
-            *np.tile(self.numbers.source[: self.numbers.n_numbers], 2),
+        own = (np.array(self.columns)[:, None] == np.arange(self.n_values)).astype(float)
+        widths = [
+            summary.axes.shape[1] * (len(own) > 1) + summary.by_level.shape[-1]
+            for summary in effects.summaries
         ]
-        total = np.full(self.n_values, 1e-12)
-        for term, spread in zip(self.terms, self.spreads, strict=True):
-            slope = getattr(term, "slope", None)
-            for column in term.columns + ([] if slope is None else [slope]):
-                total[origins[column]] += spread**2
-        sources = [total / total.sum()] * self.targets.shape[1]
-        for column, summary in zip(self.columns, effects.summaries, strict=True):
-            width = summary.axes.shape[1] + summary.by_level.shape[-1]
-            sources += [(np.arange(self.n_values) == column).astype(float)] * width
-        return np.array(sources)
+        total = np.tile(self.sizes @ own / self.sizes.sum(), (self.targets.shape[1], 1))
+        return np.vstack([total, own.repeat(widths, 0)])

@@ -52,7 +52,7 @@ def is_rough(numbers: Values, targets: Values) -> bool:
     """Say whether the target follows each value of this column, and not a curve through them."""
     settings, present = tuned.Levels, ~np.isnan(numbers)
     _, codes, counts = np.unique(numbers[present], return_inverse=True, return_counts=True)
-    if not settings.least_values <= len(counts) <= settings.most_distinct * len(codes):
+    if not 2 < len(counts) <= settings.most_distinct * len(codes):
         return False
     targets = targets[present]
     means = level_sums(codes, targets) / counts[:, None]
@@ -69,11 +69,13 @@ def is_rough(numbers: Values, targets: Values) -> bool:
 
 
 def rough_numbers(values: Values, n_levels: Integers, targets: Values) -> list[int]:
-    """The columns of numbers that act as codes."""
-    numbers, settings = np.flatnonzero(n_levels == 0), tuned.Levels
-    ordered = np.sort(values.T[numbers])
-    n_distinct = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(1)
-    repeats = (settings.least_values <= n_distinct) & (
-        n_distinct <= settings.most_distinct * len(values)
-    )
-    return [int(j) for j in numbers[repeats] if is_rough(values[:, j], targets)]
+    """The columns of whole numbers that act as codes, and have too many values for a curve."""
+    numbers = np.flatnonzero(n_levels == 0)
+    numbers = numbers[~(abs(np.modf(values[:16, numbers])[0]) > 0).any(0)]  # most fail at once
+    return [
+        int(j)
+        for j in numbers
+        if len(distinct := np.unique(values[:, j])) > tuned.Encoding.most_levels
+        and not (abs(np.modf(distinct)[0]) > 0).any()
+        and is_rough(values[:, j], targets)
+    ]

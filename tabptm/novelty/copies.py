@@ -46,38 +46,36 @@ def chance_of_a_match(column: Values) -> float:
     return float(counts @ (counts - 1) / max(len(column) * (len(column) - 1), 1))
 
 
-def _are_copies(values: Values, y: Labels, n_distinct: int, n_with_target: int) -> bool:
-    """`n_distinct` rows differ in their values, and `n_with_target` in those or their target."""
-    repeats, settings = len(y) - n_distinct, tuned.Copies
-    by_chance = len(y) * (len(y) - 1) / 2  # pairs, then those that match in every column
+def _beyond_chance(values: Values, n_repeats: int) -> bool:
+    """Whether independent columns would give far fewer pairs of equal rows than this."""
+    pairs, few = len(values) * (len(values) - 1) / 2, tuned.Copies.chance_share * n_repeats
     for column in values.T:
-        if by_chance < settings.chance_share * repeats:
-            break
-        by_chance *= chance_of_a_match(column)
-    disagreeing = (n_with_target - n_distinct) / repeats
-    return by_chance < settings.chance_share * repeats and (
-        disagreeing <= settings.most_disagreeing * (1 - chance_of_a_match(y))
-    )
+        pairs *= chance_of_a_match(column)
+        if pairs < few:
+            return True
+    return False
 
 
 def merge_copies(values: Values, y: Labels, weights: Values | None) -> Merged:
     """Keep the first of each set of copies, with the weight of them all."""
-    hashes = fingerprints(values)
-    if (n_distinct := len(pd.unique(hashes))) == len(y):
+    twins, known = pd.factorize(fingerprints(values))  # the same values
+    if len(known) == len(y):
         return Merged(slice(None), weights)
-    same = pd.factorize(hashes + fingerprints(y[:, None].astype(float)) * np.uint64(3))[0]
-    counts, totals = np.bincount(same), np.bincount(same, weights)
+    copies = pd.factorize(twins * len(y) + pd.factorize(y)[0])[0]  # and the same target
+    counts, totals = np.bincount(copies), np.bincount(copies, weights)
     # With very few distinct rows, their counts could share a factor by chance.
     times = int(np.gcd.reduce(counts)) if len(counts) >= tuned.Copies.least_distinct else 1
-    place = pd.Series(same).groupby(same).cumcount().to_numpy()
-    rows = np.flatnonzero(place < counts[same] // times)
-    repeats = len(rows) - n_distinct
-    if not repeats or not _are_copies(values[rows], y[rows], n_distinct, len(counts)):
-        shared = (totals / counts * times)[same[rows]]
-        return Merged(rows, shared) if times > 1 else Merged(slice(None), weights)
+    place = pd.Series(copies).groupby(copies).cumcount().to_numpy()
+    rows, firsts = np.flatnonzero(place < counts[copies] // times), np.flatnonzero(place == 0)
 
-    rows = np.flatnonzero(place == 0)
-    known, first, n_targets = np.unique(hashes[rows], return_index=True, return_counts=True)
-    reliability = (repeats - (len(counts) - n_distinct) + 1) / (repeats + 2)
-    memory = Memory(known[n_targets == 1], y[rows[first[n_targets == 1]]], reliability)
-    return Merged(rows, totals[same[rows]], memory if len(memory.known) else None)
+    is_alike = np.bincount(twins[firsts]) == 1  # whether a set of twins has one target
+    n_sets, n_unlike = (np.bincount(twins[rows]) > 1).sum(), (~is_alike).sum()
+    allowed = tuned.Copies.most_disagreeing * (1 - chance_of_a_match(y)) * n_sets
+    if n_unlike < allowed and _beyond_chance(values[rows], len(rows) - len(known)):
+        alike = firsts[is_alike[twins[firsts]]]
+        alike = alike[known[twins[alike]].argsort()]
+        memory = Memory(known[twins[alike]], y[alike], (n_sets - n_unlike + 1) / (n_sets + 2))
+        return Merged(firsts, totals, memory)
+    if times == 1:
+        return Merged(slice(None), weights)
+    return Merged(rows, (totals / counts * times)[copies[rows]])

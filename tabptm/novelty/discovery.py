@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import tuned
 from ..compute.arrays import Integers, Values
-from ..effects.levels import agreement, share_between_levels
+from ..effects.levels import agreement, is_rough, share_between_levels
 from .copies import chance_of_a_match
 
 # %% ../../nbs/novelty/03_discovery.ipynb #3936137d
@@ -27,26 +27,34 @@ def _settled(codes: Integers, values: Values, chances: Values) -> float:
 
 
 def find_groups(
-    values: Values, targets: Values, sample: Integers, candidates: Sequence[int]
+    values: Values, n_levels: Integers, targets: Values, neighbors: Integers, importances: Values
 ) -> int | None:
-    """The candidate column that most likely holds groups, if any. `sample` is some random rows."""
-    settings, groupings = tuned.Discovery, {}
-    for j in candidates:
+    """The column that most likely holds groups, if any. `neighbors` is pairs of near rows."""
+    settings, scores = tuned.Discovery, {}
+    reliance = np.maximum((values[neighbors[0]] == values[neighbors[1]]).mean(0), importances)
+    sample = np.random.default_rng(0).permutation(len(values))[: tuned.Effects.sample_rows]
+    chances = None
+    for j in np.argsort(-reliance, kind="stable")[: (reliance >= settings.least_reliance).sum()]:
         _, codes, counts = np.unique(values[:, j], return_inverse=True, return_counts=True)
-        repeats = (counts == 1).sum() <= settings.most_single * len(codes)
-        if len(counts) >= settings.least_groups and repeats:
-            if agreement(codes, targets) > tuned.Levels.least_agreement:
-                groupings[j] = codes[sample]
-    if len(groupings) < 2:
-        return next(iter(groupings), None)
-    values, targets = values[sample], targets[sample]
-    chances = np.array([chance_of_a_match(column) for column in values[: settings.chance_rows].T])
-
-    def score(j: int) -> float:
+        if (
+            len(counts) < settings.least_groups
+            or (counts == 1).sum() > settings.most_single * len(codes)
+            or reliance[j] < 2 * chance_of_a_match(codes)
+        ):
+            continue
+        if chances is None:
+            chances = np.array(
+                list(map(chance_of_a_match, values[sample[: settings.chance_rows]].T))
+            )
         others = np.where(np.arange(len(chances)) == j, 1, chances)
-        return _settled(groupings[j], values, others) + share_between_levels(groupings[j], targets)
-
-    return max(groupings, key=score)
+        settled = _settled(codes[sample], values[sample], others)
+        if settled >= settings.least_settled or (
+            agreement(codes, targets) > tuned.Levels.least_agreement
+            if n_levels[j]
+            else is_rough(values[:, j], targets)
+        ):
+            scores[int(j)] = settled + share_between_levels(codes, targets)
+    return max(scores, key=scores.__getitem__, default=None)
 
 # %% ../../nbs/novelty/03_discovery.ipynb #2f084f60
 _TIME_NAME = re.compile(r"year|month|week|day|date|time|period|quarter|step|^t$", re.IGNORECASE)

@@ -47,7 +47,8 @@ class BuiltInView:
 
 
 def _fit_plain_view(problem: Problem) -> Fit:
-    return fit_kernel_view(problem, p=1, weights=tuned.Kernel.plain_scale * problem.relevance)
+    relevance = problem.relevance_with_effects_at(tuned.Kernel.plain_effect_factor)
+    return fit_kernel_view(problem, p=1, weights=tuned.Kernel.plain_scale * relevance)
 
 
 def _has_classes(problem: Problem) -> bool:

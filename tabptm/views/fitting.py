@@ -20,6 +20,7 @@ from ..compute.runtime import CPU
 from ..effects.columns import EffectFitter, Effects
 from ..effects.levels import agreement, rough_numbers
 from ..meta_representation import is_learnable
+from ..neighbors.partitions import Index
 from ..novelty.discovery import column_in_step, find_groups, find_time
 from ..novelty.folds import Fold, group_folds, shuffled_groups, time_folds
 from ..tables.encoding import UNUSED
@@ -90,11 +91,11 @@ class _Columns(NamedTuple):
     of_the_past: Sequence[Effects] = ()  # one for each forward fold
 
 
-def _reaches_other_folds(column: Values, folds: Integers) -> bool:
+def _reach(column: Values, folds: Integers) -> float:
+    """The share of rows whose level is also in another fold."""
     codes = np.unique(column, return_inverse=True)[1]
     cells = codes * tuned.Effects.folds + folds
-    is_elsewhere = np.bincount(codes)[codes] > np.bincount(cells)[cells]
-    return bool(is_elsewhere.mean() >= tuned.Levels.least_reach)
+    return float(np.mean(np.bincount(codes)[codes] > np.bincount(cells)[cells]))
 
 
 def _add_effects(training: _Training, groups: Integers | None, forward: list[Fold]) -> _Columns:
@@ -105,9 +106,9 @@ def _add_effects(training: _Training, groups: Integers | None, forward: list[Fol
     )
     folds = (rng.permutation(len(table)) if groups is None else groups) % tuned.Effects.folds
     doubtful = {*training.many, *(() if groups is None else np.flatnonzero(n_levels).tolist())}
-    useless = [j for j in sorted(doubtful) if not _reaches_other_folds(table.values[:, j], folds)]
-    many = [j for j in training.many if j not in useless]
-    n_levels[[j for j in useless if n_levels[j]]] = UNUSED
+    reach = {j: _reach(table.values[:, j], folds) for j in doubtful}
+    many = [j for j in training.many if reach[j] >= tuned.Levels.least_reach]
+    n_levels[[j for j in reach if n_levels[j] and reach[j] < tuned.Levels.signature_reach]] = UNUSED
     if not many and not table.bags:
         return _Columns(table.values, n_levels, np.empty((0, len(n_levels))))
 
@@ -141,6 +142,7 @@ def _screened_problem(
             value_names=names,
             sample_weight=training.sample_weight,
             groups=groups,
+            n_own_values=len(training.n_levels),
             seed=training.seed,
             device=training.device,
         )
@@ -172,12 +174,15 @@ def _fit_future(
 
     held_out, numbers = held_out_by_folds(problem, fits, folds, as_later)
     ahead = time[problem.order[torch.as_tensor(held_out.rows).numpy(force=True)]] - lasts[numbers]
-    drift = fit_drift(problem, held_out, numbers, ahead, time) * (column is not None)
+    drift, doubt = fit_drift(problem, held_out, numbers, ahead, time)
+    drift *= column is not None  # without the column, a new row does not say how far ahead it is
     drifted = (drift.new_tensor(ahead[:, None]) * drift).float()
     estimates = {name: estimate + drifted for name, estimate in held_out.estimates.items()}
     judgement = judge_views(problem, fits, held_out._replace(estimates=estimates))
     first, last, reach = float(np.nanmin(time)), float(np.nanmax(time)), float(ahead.max())
-    return Future(column, last, last - first, reach, drift, judgement, training.is_time_declared)
+    return Future(
+        column, last, last - first, reach, drift, doubt, judgement, training.is_time_declared
+    )
 
 
 def _is_expected(column: Values, is_category: bool) -> bool:
@@ -189,8 +194,29 @@ def _is_expected(column: Values, is_category: bool) -> bool:
     return bool(absent <= (1 - tuned.Encoding.mostly_present) * len(column))
 
 
+def _near_pairs(indexes: list[Index], order: Integers) -> Integers:
+    """Some of the user's rows, each above its nearest other row of the same class."""
+    pairs, stride = [np.empty((0, 2), np.intp)], len(order) // tuned.Discovery.probe_rows + 1
+    for index in indexes:
+        if len(index.rows) > 1:
+            pairs.append(index.search(index.rows[::stride], 2)[1].numpy(force=True))
+    return order[np.vstack(pairs).T]
+
+
+def _for_new_groups(
+    training: _Training, neighbors: Integers, importances: Values
+) -> NewGroups | None:
+    values = training.table.values
+    column = find_groups(values, training.n_levels, training.targets, neighbors, importances)
+    if column is None:
+        return None
+    known, groups = np.unique(fingerprints(values[:, [column]]), return_inverse=True)
+    context = _fit_one_context(training, groups)
+    return None if context is None else NewGroups(column, known, context)
+
+
 def _fit_one_context(training: _Training, groups: Integers | None) -> FullContext | None:
-    """The context for rows like the training rows or, given `groups`, for rows of other groups."""
+    """The context for rows of other `groups`; or, without any, for rows like the training rows."""
     if groups is not None:
         groups = shuffled_groups(groups, np.random.default_rng(training.seed))
     forward = [] if training.time is None else time_folds(training.time, groups)
@@ -211,7 +237,7 @@ def _fit_one_context(training: _Training, groups: Integers | None) -> FullContex
     importances = own + of_effects @ columns.sources
     is_expected = list(map(_is_expected, training.table.values.T, is_category))
     group_size = 1 if groups is None else len(groups) / (groups.max() + 1)
-    return FullContext(
+    context = FullContext(
         columns.effects,
         problem.encoding,
         {name: fit.view for name, fit in fits.items()},
@@ -224,6 +250,10 @@ def _fit_one_context(training: _Training, groups: Integers | None) -> FullContex
         [float(groups is not None), math.log(min(group_size, 30)) / 2, float(of_effects.sum())],
         _fit_future(training, columns, problem, fits, forward) if forward else None,
     )
+    if groups is None and len(training.y) >= 2 * tuned.Discovery.least_groups:
+        neighbors = _near_pairs(metric.indexes, problem.order)
+        context.new_groups = _for_new_groups(training, neighbors, importances)
+    return context
 
 # %% ../../nbs/views/20_fitting.ipynb #97009256
 def fit_full_context(
@@ -251,11 +281,11 @@ def fit_full_context(
     time = hints.time if time_column is None else values[:, time_column]
 
     rows = np.random.default_rng(seed).permutation(len(y))[: tuned.Effects.sample_rows]
+    rows = rows[np.unique(fingerprints(values[rows]), return_index=True)[1]]  # twins always agree
     sample, weighted = values[rows], targets[rows]
     if sample_weight is not None:
         weighted *= np.sqrt(sample_weight[rows, None] / sample_weight.mean())
-    rough = [j for j in rough_numbers(sample, n_levels, weighted) if j != time_column]
-    codes = [j for j in rough if not np.nan_to_num(sample[:, j] % 1).any()]
+    codes = [j for j in rough_numbers(sample, n_levels, weighted) if j != time_column]
     is_many = n_levels > tuned.Encoding.most_levels
     categories = sorted({*np.flatnonzero(is_many).tolist(), *(bag.column for bag in table.bags)})
 
@@ -270,12 +300,4 @@ def fit_full_context(
         *(table, n_levels, y, n_classes, sample_weight, names, targets, many),
         *(time, time_column, hints.time is not None, extra_views, seed, device),
     )
-    if hints.groups is not None:
-        return _fit_one_context(training, hints.groups)
-    context = _fit_one_context(training, None)
-    column = find_groups(values, targets, rows, np.flatnonzero(n_levels).tolist() + rough)
-    if context is not None and column is not None:
-        known, groups = np.unique(fingerprints(values[:, [column]]), return_inverse=True)
-        if for_new_groups := _fit_one_context(training, groups):
-            context.new_groups = NewGroups(column, known, for_new_groups)
-    return context
+    return _fit_one_context(training, hints.groups)

@@ -57,6 +57,7 @@ class Future:
     span: float  # of the training dates; a trend is followed for no longer than this
     reach: float  # how far ahead the folds looked
     drift: Tensor
+    doubt: float
     judgement: Judgement
     is_declared: bool
 
@@ -148,6 +149,7 @@ class FullContext:
     def parts(self, table: Table, future: Future | None = None) -> Parts:
         """The meta-representation, part by part; of later rows, if `future` is given."""
         judgement, ahead = self.judgement, np.zeros(len(table))
+        doubt = ahead
         if future:
             judgement, ahead = future.judgement, future.ahead(table)
             table = no_later_than(table, future.column, future.last)
@@ -162,9 +164,9 @@ class FullContext:
         if future:
             drifted = torch.as_tensor(ahead[:, None], device=points.device) * future.drift
             estimates = {name: estimate + drifted for name, estimate in estimates.items()}
-            ahead = ahead / future.reach
+            ahead, doubt = ahead / future.reach, ahead * future.doubt
         absent = np.isnan(table.values) | (self.is_category & (table.values < 0))
-        numbers = np.array([absent @ self.reliance, ahead])[..., None, None]
+        numbers = np.array([absent @ self.reliance, ahead, doubt])[..., None, None]
         novelty = Novelty(*torch.as_tensor(numbers, device=points.device))
 
         found, rows = sorted_neighbors(self.indexes, points, vectors.n_neighbors, self.row_weights)

@@ -107,6 +107,7 @@ class Problem:
     log_scale: LogScale | None
     seed: int
     groups: Integers | None = None
+    n_own_values: int | None = None  # any further columns of values are effects
 
     @property
     def n_loo(self) -> int:
@@ -134,6 +135,12 @@ class Problem:
         root: Values = np.sqrt(self.information)
         root /= root.sum()
         return root
+
+    def relevance_with_effects_at(self, factor: float) -> Values:
+        """The same, with the effects of levels and words counting `factor` times as much."""
+        sources = self.encoding.source[self.encoding.first_columns]
+        scaled = self.relevance * np.where(sources < (self.n_own_values or np.inf), 1, factor)
+        return np.asarray(scaled / scaled.sum())
 
     def by_column(self, weights: Values) -> Tensor:
         """Spread one weight for each feature over its columns."""
@@ -166,6 +173,7 @@ def make_problem(
     value_names: Sequence[Hashable] | None = None,
     sample_weight: Values | None = None,
     groups: Integers | None = None,
+    n_own_values: int | None = None,
     seed: int = 0,
     device: torch.device = CPU,
 ) -> Problem:
@@ -210,6 +218,7 @@ def make_problem(
         log_scale,
         seed,
         None if groups is None else groups[order],
+        n_own_values,
     )
 
 # %% ../../nbs/views/01_problem.ipynb #9e02d84b
@@ -238,8 +247,8 @@ class Fit:
     traits : tuple of float
         Facts about the fit, for the network. It reads only those of `VIEW_NAMES`.
     refit : callable, optional
-        Maps a problem with fewer rows to the view of those rows. It is used to judge the view on new
-        groups and later dates. By default, the view is fitted again from the start.
+        Maps a problem with fewer rows to the view of those rows. It is used to judge the view on
+        new groups and later dates. By default, the view is fitted again from the start.
     """
 
     view: View

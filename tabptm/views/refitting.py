@@ -70,10 +70,10 @@ def _untilted(problem: Problem, folds: Sequence[Fold], places: list[Integers]) -
 # %% ../../nbs/views/18_refitting.ipynb #85126132
 def fit_drift(
     problem: Problem, held_out: HeldOut, numbers: Integers, ahead: Values, time: Values
-) -> Tensor:
-    """The change of each target column in one unit of time. `time` is in the user's row order."""
+) -> tuple[Tensor, float]:
+    """Each target column's drift per unit of time, and the doubt. `time` is the user's rows'."""
     if problem.task.is_classification:
-        return problem.targets.new_zeros(problem.targets.shape[1], dtype=torch.float64)
+        return problem.targets.new_zeros(problem.targets.shape[1], dtype=torch.float64), 0.0
     residuals = problem.targets[held_out.rows] - torch.stack(list(held_out.estimates.values()))
     shares = blend_weights(residuals, held_out.weights)
     left = torch.tensordot(shares, residuals.double(), 1).numpy(force=True)
@@ -87,4 +87,10 @@ def fit_drift(
     whole = (part.numpy(force=True) for part in (problem.targets, problem.row_weights))
     slopes.append(slope(centred, *whole))
     drift = np.min(slopes, 0).clip(min=0) + np.max(slopes, 0).clip(max=0)
-    return torch.as_tensor(drift, device=problem.targets.device)
+    moved, noise = (
+        (drift * ahead.max()) ** 2,
+        np.average((left - ahead[:, None] * drift) ** 2, 0, weights),
+    )
+    drift *= moved / (moved + noise + 1e-30)
+    doubt = float(np.abs(slopes)[:, 0].max() - abs(drift[0]))
+    return torch.as_tensor(drift, device=problem.targets.device), doubt

@@ -82,7 +82,8 @@ def sharpen(problem: Problem, sampler: BlockSampler) -> tuple[Values, float]:
         sampler.schedule.prior_strength,
         settings.most_change,
     )
-    start = settings.start_scale * problem.relevance * (1 if p == 1 else settings.euclidean_factor)
+    relevance = problem.relevance_with_effects_at(settings.effect_factor)
+    start = settings.start_scale * relevance * (1 if p == 1 else settings.euclidean_factor)
     weights, noise_level = start, settings.start_noise
     shared = 0.0 if sampler.groups is None else settings.start_noise
     for step in range(steps):

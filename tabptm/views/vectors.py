@@ -46,10 +46,11 @@ def read_full(features: Tensor) -> Reading:
 
 # %% ../../nbs/views/15_vectors.ipynb #56f1bb39
 class Novelty(NamedTuple):
-    """Two numbers for each row, of shape (n_rows, 1, 1); both 0 for an ordinary row."""
+    """Numbers for each row, of shape (n_rows, 1, 1); all 0 for an ordinary row."""
 
     hidden: Tensor
     ahead: Tensor
+    doubt: Tensor
 
     def part(self, n_vectors: int) -> Tensor:
         entries = [self.hidden, self.hidden.sqrt(), self.ahead.asinh()]
@@ -58,7 +59,8 @@ class Novelty(NamedTuple):
     def widened(self, typical_error: float) -> Tensor:
         """The error to expect: a hidden column takes with it the variance that it explained."""
         explained = max(1 - typical_error**2, 0)
-        return (typical_error**2 * self.ahead.clamp(min=1) + explained * self.hidden).sqrt()
+        usual = typical_error**2 * self.ahead.clamp(min=1)
+        return (usual + explained * self.hidden + self.doubt**2).sqrt()
 
 # %% ../../nbs/views/15_vectors.ipynb #9c216209
 @dataclass
@@ -108,7 +110,7 @@ class TargetVectors:
         """From a `Blend`'s estimates, and the numbers of the neighbours' rows."""
         views, start = estimates.permute(1, 2, 0).split([N_VIEWS, 1], -1)
         unit, residuals = novelty.widened(self.typical_error), self.residuals[rows].double()
-        gaps = (self.labels[rows] - start) / unit
+        gaps = (self.labels[rows] - start) / self.typical_error
         counts = torch.tensor(tuned.Vectors.mean_over, device=rows.device)
         sums = torch.stack([gaps, residuals, gaps.abs(), residuals.abs()]).cumsum(-1)
         means, spreads = (sums[..., counts - 1] / counts).chunk(2)
