@@ -168,7 +168,7 @@ def test_files_that_cannot_be_loaded(path):
             tabptm.load(path)
     assert not is_model_file(path) and not is_model_file(path.parent)
     path.write_bytes(good)
-    edit_header(path, format=2)
+    edit_header(path, format=3)
     with pytest.raises(ValueError, match="newer release"):
         tabptm.load(path)
 

@@ -75,6 +75,12 @@ _Ignore = Annotated[
 _Categorical = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="A column whose numbers are codes. Repeatable.")
 ]
+_Groups = Annotated[
+    str | None, Option(metavar="COLUMN", help="New rows come from new groups, such as patients.")
+]
+_Time = Annotated[
+    str | None, Option(metavar="COLUMN", help="New rows come later, by these dates or numbers.")
+]
 _Coverage = Annotated[
     float, Option(callback=_fraction, help="How often an interval should hold the true value.")
 ]
@@ -123,12 +129,19 @@ def _read_options(encoding: str | None, separator: str | None, sheet: str | None
 
 
 def _read_labelled(
-    path: Path, options: "ReadOptions", target: str, task: str | None, ignore: list[str] | None
+    path: Path,
+    options: "ReadOptions",
+    target: str,
+    task: str | None,
+    ignore: list[str] | None,
+    groups: str | None,
+    time: str | None,
 ) -> "LabelledTable":
     from tabptm.tables.files import read_table
     from tabptm.tables.labelled import split_target
 
-    return split_target(read_table(path, options), target, task=task, ignore=ignore or ())
+    table = read_table(path, options)
+    return split_target(table, target, task=task, ignore=ignore or (), groups=groups, time=time)
 
 
 def _make_model(
@@ -190,6 +203,8 @@ def predict(
     task: _TaskOverride = None,
     ignore: _Ignore = None,
     categorical: _Categorical = None,
+    groups: _Groups = None,
+    time: _Time = None,
     variant: _Variant = None,
     checkpoint: _Checkpoint = None,
     device: _Device = "auto",
@@ -209,15 +224,15 @@ def predict(
     if output:
         check_output(output, [train_or_model, new], TABLE_SUFFIXES)
     if _is_model(train_or_model):
-        if target or task or ignore or categorical or variant or checkpoint or seed:
+        if any((target, task, ignore, categorical, groups, time, variant, checkpoint, seed)):
             raise ValueError(f"{train_or_model} is fitted already: drop --target and fit's options")
         model = tabptm.load(train_or_model, device=device).set_params(n_jobs=n_jobs)
     else:
         if target is None:
             raise ValueError(f"{train_or_model} is not a saved model, so give its --target COLUMN")
-        table = _read_labelled(train_or_model, options, target, task, ignore)
+        table = _read_labelled(train_or_model, options, target, task, ignore, groups, time)
         model = _make_model(table, categorical, variant, checkpoint, device, n_jobs, seed)
-        model.fit(table.X, table.y)
+        model.fit(table.X, table.y, **table.declared)
 
     from tabptm.cluster import predict_file_on
 
@@ -235,6 +250,8 @@ def fit(
     task: _TaskOverride = None,
     ignore: _Ignore = None,
     categorical: _Categorical = None,
+    groups: _Groups = None,
+    time: _Time = None,
     variant: _Variant = None,
     checkpoint: _Checkpoint = None,
     device: _Device = "auto",
@@ -252,9 +269,10 @@ def fit(
         raise ValueError(f"{output} is a table's name; call the model something like model.tabptm")
     if output.exists() and output.stat().st_size and not _is_model(output):
         raise ValueError(f"{output} exists and is not a model; name another file")
-    table = _read_labelled(train, _read_options(encoding, separator, sheet), target, task, ignore)
+    options = _read_options(encoding, separator, sheet)
+    table = _read_labelled(train, options, target, task, ignore, groups, time)
     model = _make_model(table, categorical, variant, checkpoint, device, n_jobs, seed)
-    model.fit(table.X, table.y).save(output)
+    model.fit(table.X, table.y, **table.declared).save(output)
     _log.info(f"Wrote {output}. It holds the training rows, so share it as you would the table.")
 
 
@@ -268,6 +286,8 @@ def evaluate(
     task: _TaskOverride = None,
     ignore: _Ignore = None,
     categorical: _Categorical = None,
+    groups: _Groups = None,
+    time: _Time = None,
     variant: _Variant = None,
     checkpoint: _Checkpoint = None,
     device: _Device = "auto",
@@ -283,7 +303,7 @@ def evaluate(
     if report:
         check_output(report, [table], [".html", ".htm"])
     options = _read_options(encoding, separator, sheet)
-    labelled = _read_labelled(table, options, target, task, ignore)
+    labelled = _read_labelled(table, options, target, task, ignore, groups, time)
 
     from tabptm.commands import evaluation
 

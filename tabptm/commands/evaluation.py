@@ -6,7 +6,7 @@
 __all__ = ['format_score', 'printable', 'Evaluation', 'evaluate']
 
 # %% ../../nbs/commands/02_evaluation.ipynb #7bf5a95b
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,18 @@ from sklearn.metrics import (
     roc_auc_score,
     root_mean_squared_error,
 )
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from tqdm import tqdm
 
 from ..bench.scoring import floored_log_loss
+from ..compute.arrays import Integers, Values
 from ..estimators.loading import Model
+from ..novelty.folds import Fold
 from ..predictions import predict_frame
+from ..tables.declared import read_declared
 from ..tables.labelled import LabelledTable
+from ..tables.parsing import Cells
+from ..tables.schema import Date, infer_schema
 
 # %% ../../nbs/commands/02_evaluation.ipynb #b71b8452
 def _deal_folds(y: NDArray[Any], n_folds: int, seed: int) -> NDArray[np.intp]:
@@ -37,9 +43,46 @@ def _deal_folds(y: NDArray[Any], n_folds: int, seed: int) -> NDArray[np.intp]:
     return folds
 
 # %% ../../nbs/commands/02_evaluation.ipynb #c1e92a8e
+def _declared_folds(
+    groups: Integers | None, time: Values | None, n_folds: int, seed: int
+) -> list[Fold]:
+    declared = [column for column in (groups, time) if column is not None]
+    n_folds = min(n_folds, *(len(np.unique(column)) - (column is time) for column in declared))
+    folds = []
+    if groups is not None and n_folds > 1:
+        for _, held in GroupKFold(n_folds, shuffle=True, random_state=seed).split(
+            groups, None, groups
+        ):
+            is_held = np.isin(groups, groups[held])
+            folds.append(Fold(~is_held, is_held))
+    if time is not None and n_folds > 1:
+        dates, by_group, folds = np.unique(time), folds, []
+        for number, (past, next_) in enumerate(TimeSeriesSplit(n_folds).split(dates)):
+            seen, held = np.isin(time, dates[past]), np.isin(time, dates[next_])
+            if groups is not None:
+                seen &= by_group[number].seen
+                held &= ~np.isin(groups, groups[seen])
+            folds.append(Fold(seen, held))
+    # A fit needs two groups, or two dates.
+    return [
+        fold
+        for fold in folds
+        if fold.held.any() and all(len(np.unique(column[fold.seen])) > 1 for column in declared)
+    ]
+
+# %% ../../nbs/commands/02_evaluation.ipynb #bc091f69
+def _with_typed_dates(X: pd.DataFrame, categorical_features: Any) -> pd.DataFrame:
+    typed = X.copy()
+    for j, reader in enumerate(infer_schema(X, categorical_features)[0].readers):
+        if isinstance(reader, Date) and reader.day_first is not None:
+            days = Cells(X.iloc[:, j]).days(reader.day_first)[0]
+            typed.isetitem(j, (days * 86_400_000).round().astype("datetime64[ms]"))
+    return typed
+
+# %% ../../nbs/commands/02_evaluation.ipynb #2e895d22
 def _class_scores(codes: NDArray[np.intp], probabilities: NDArray[np.float64]) -> dict[str, float]:
     predicted = probabilities.argmax(axis=1)
-    areas = [roc_auc_score(codes == code, column) for code, column in enumerate(probabilities.T)]
+    areas = [roc_auc_score(codes == code, probabilities[:, code]) for code in np.unique(codes)]
     return {
         "accuracy": accuracy_score(codes, predicted),
         "balanced accuracy": balanced_accuracy_score(codes, predicted),
@@ -59,19 +102,23 @@ def _value_scores(y: NDArray[np.float64], results: NDArray[np.float64]) -> dict[
     }
 
 
-def _scores(table: LabelledTable, results: pd.DataFrame, coverage: float) -> pd.DataFrame:
+def _scores(
+    table: LabelledTable, results: pd.DataFrame, classes: NDArray[Any], coverage: float
+) -> pd.DataFrame:
     y, n = table.y, len(table.y)
     if table.task == "classification":
-        codes = np.unique(y, return_inverse=True)[1]
+        codes = np.searchsorted(classes, y)
         ours = _class_scores(codes, results.drop(columns="prediction").to_numpy())
-        constant = _class_scores(codes, np.tile(np.bincount(codes) / n, (n, 1)))
+        constant = _class_scores(
+            codes, np.tile(np.bincount(codes, minlength=len(classes)) / n, (n, 1))
+        )
     else:
         guess = [y.mean(), *np.quantile(y, [(1 - coverage) / 2, (1 + coverage) / 2])]
         ours = _value_scores(y, results.to_numpy())
         constant = _value_scores(y, np.tile(guess, (n, 1)))
     return pd.DataFrame({"TabPTM": ours, "constant": constant})
 
-# %% ../../nbs/commands/02_evaluation.ipynb #7389102d
+# %% ../../nbs/commands/02_evaluation.ipynb #a852cc3d
 def format_score(score: float) -> str:
     """Give a score to four significant digits, or as a whole number if it is larger."""
     return f"{score:,.0f}" if 1e4 <= abs(score) < 1e15 else f"{score:.4g}"
@@ -89,9 +136,11 @@ class Evaluation:
     Attributes
     ----------
     table : LabelledTable
-        What was evaluated.
+        The rows that were held out and scored.
     n_folds : int
         The number of folds.
+    folds : str
+        How they were cut, in words.
     coverage : float
         The coverage that intervals aimed at.
     results : DataFrame
@@ -104,6 +153,7 @@ class Evaluation:
 
     table: LabelledTable
     n_folds: int
+    folds: str
     coverage: float
     results: pd.DataFrame
     scores: pd.DataFrame
@@ -114,8 +164,14 @@ class Evaluation:
         top = self.importances.head(10)
         columns = [f"{share:7.1%}  {printable(str(name))}" for name, share in top.items()]
         return "\n".join(
-            [f"Scores, over {self.n_folds} folds", scores, "", "Important columns", *columns]
+            [f"Scores, over {self.n_folds} {self.folds}", scores, "", "Important columns", *columns]
         )
+
+
+def _how_cut(table: LabelledTable) -> str:
+    words = {"groups": "of whole groups", "time": "forward in time"}
+    cuts = [f"{words[role]} ({getattr(by, 'name', by)!r})" for role, by in table.declared.items()]
+    return f"folds {', '.join(cuts)}" if cuts else "folds at random"
 
 
 def evaluate(
@@ -134,9 +190,9 @@ def evaluate(
     model : TabPTMClassifier or TabPTMRegressor
         Copied for each fold, and left as it is.
     table : LabelledTable
-        From `split_target`.
+        From `split_target`. Its groups or time, if it has any, cut the folds and go to each fit.
     n_folds : int, default=5
-        At least 2. A table with fewer rows gets one fold for each row.
+        At least 2. A table with few rows, groups or dates gets fewer.
     coverage : float, default=0.9
         How often a regressor's interval should hold the true value.
     seed : int, default=0
@@ -154,11 +210,23 @@ def evaluate(
         raise ValueError(f"every row has the same {table.target!r}: there is nothing to evaluate")
     if n_folds < 2:
         raise ValueError(f"cross-validation needs at least 2 folds, not {n_folds}")
-    n_folds = min(n_folds, len(y))
-    folds, parts, importances = _deal_folds(y, n_folds, seed), [], []
-    for fold in tqdm(range(n_folds), desc="Evaluating", unit="fold", delay=2, disable=not progress):
-        fitted = clone(model).fit(X[folds != fold], y[folds != fold])
-        parts.append(predict_frame(fitted, X[folds == fold], coverage=coverage))
+    groups, time = read_declared(X, table.declared)
+    if table.declared:
+        folds = _declared_folds(groups, time, n_folds, seed)
+    else:
+        dealt = _deal_folds(y, n_folds, seed)
+        folds = [Fold(dealt != number, dealt == number) for number in np.unique(dealt)]
+    if not folds:
+        raise ValueError(
+            "there are too few groups or dates to hold some out and learn from the rest"
+        )
+    if time is not None:
+        X = _with_typed_dates(X, model.categorical_features)
+    parts, importances, read = [], [], {"groups": groups, "time": time}
+    for seen, held in tqdm(folds, desc="Evaluating", unit="fold", delay=2, disable=not progress):
+        declared = {role: column[seen] for role, column in read.items() if column is not None}
+        fitted = clone(model).fit(X[seen], y[seen], **declared)
+        parts.append(predict_frame(fitted, X[held], coverage=coverage))
         importances.append(fitted.feature_importances_)
     results = pd.concat(parts).sort_index()
     if table.task == "classification":
@@ -166,4 +234,8 @@ def evaluate(
         names = [f"probability_{label}" for label in targets]
         results = results[["prediction"]].join(results.reindex(columns=names).fillna(0.0))
     ranking = pd.Series(np.mean(importances, axis=0), X.columns).sort_values(ascending=False)
-    return Evaluation(table, n_folds, coverage, results, _scores(table, results, coverage), ranking)
+    scored = replace(table, X=table.X.iloc[results.index], y=y[results.index], declared={})
+    if len(np.unique(scored.y)) < 2:
+        raise ValueError(f"every held-out row has the same {table.target!r}: nothing can be scored")
+    scores = _scores(scored, results, targets, coverage)
+    return Evaluation(scored, len(folds), _how_cut(table), coverage, results, scores, ranking)

@@ -115,7 +115,7 @@ _PAGE = """<!doctype html>
 </style>
 <h1>Predicting {{ table.target }}</h1>
 <p>{{ table.task | capitalize }} on {{ "{:,} rows and {:,} columns".format(*table.X.shape) }}.
-Each row was predicted by a model that had not seen it ({{ n_folds }} random folds).
+Each row was predicted by a model that had not seen it ({{ n_folds }} {{ folds }}).
 <h2>Scores</h2>
 <table>
 <tr><th><th>TabPTM<th>Constant

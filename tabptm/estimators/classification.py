@@ -136,7 +136,14 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         return probabilities
 
     def partial_fit(  # type: ignore[override]
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
     ) -> Self:
         """Add rows, new classes included. This gives the same model as `fit` on all rows so far.
 
@@ -146,6 +153,8 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
             As for `fit`.
         classes : array-like, optional
             Labels to list in `classes_` before any row has them. Never required.
+        groups, time
+            As for `fit`, and given the same way for every batch. A column's name carries over.
 
         Returns
         -------
@@ -153,7 +162,7 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
             The fitted estimator.
         """
         declared = () if classes is None else tuple(as_target(classes).tolist())
-        return self._add(X, y, sample_weight, declared)
+        return self._add(X, y, sample_weight, declared, groups=groups, time=time)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return each row's probabilities, with one column for each label in `classes_`."""

@@ -24,6 +24,7 @@ from .predictor import Predictor, fit_predictor
 from .storage import SavedModel, TrainingRows, write_model
 from ..explain import Explainer, Explanation
 from ..models import representation_of
+from ..tables.declared import declare, join_declared, read_declared
 from ..tables.frames import as_frame, check_size, is_numeric_matrix
 from ..tables.schema import Schema, infer_schema
 from ..tables.targets import as_target, as_weights
@@ -81,10 +82,17 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "n_features_in_")
 
 # %% ../../nbs/estimators/07_estimator.ipynb #6ecb2b1e
+def _training_rows(
+    frame: pd.DataFrame, y: Any, sample_weight: Any, classes: tuple[Any, ...] = (), **declared: Any
+) -> TrainingRows:
+    target, weights = as_target(y, len(frame)), as_weights(sample_weight, len(frame))
+    return TrainingRows(frame.copy(), target, weights, classes, declared=declare(frame, **declared))
+
+
 def _joined(old: TrainingRows, new: TrainingRows) -> TrainingRows:
     n_rows, n_columns = len(old.table) + len(new.table), old.table.shape[1]
     check_size(n_rows, n_columns)
-    tables = [old.table, new.table.set_axis(old.table.columns, axis=1)]
+    tables = [old.table, new.table]
     unlabelled = all(table.index.equals(pd.RangeIndex(len(table))) for table in tables)
     table = pd.concat(tables, ignore_index=unlabelled)
     for j, dtype in enumerate(old.table.dtypes):
@@ -101,8 +109,10 @@ def _joined(old: TrainingRows, new: TrainingRows) -> TrainingRows:
                 for part in (old, new)
             ]
         )
-    declared = tuple(dict.fromkeys(old.declared_classes + new.declared_classes))
-    return TrainingRows(table, as_target(np.concatenate(targets)), weights, declared, old.day_first)
+    classes = tuple(dict.fromkeys(old.declared_classes + new.declared_classes))
+    declared = join_declared(old.declared, new.declared)
+    target = as_target(np.concatenate(targets))
+    return TrainingRows(table, target, weights, classes, old.day_first, declared)
 
 # %% ../../nbs/estimators/07_estimator.ipynb #dcc59e6a
 _MADE_ON_FIRST_USE = ("_neighborhood", "_explainer")
@@ -113,6 +123,9 @@ class TabPTMEstimator(TableEstimator):
 
     _saved_as: str  # the name in a model file, which a subclass inherits
     _task: str
+    # With scikit-learn's metadata routing, the groups that cut the folds reach the model too.
+    __metadata_request__fit = {"groups": True, "time": True}
+    __metadata_request__partial_fit = {"groups": True, "time": True}
 
     def __init__(
         self,
@@ -141,7 +154,9 @@ class TabPTMEstimator(TableEstimator):
         """Class probabilities, or one column of means."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Learn the metric and keep the rows. No network is trained.
 
         Parameters
@@ -152,39 +167,45 @@ class TabPTMEstimator(TableEstimator):
             The target, without gaps.
         sample_weight : array-like of shape (n_rows,), optional
             How much each row counts against the others. A row of weight zero is left out.
+        groups : column name or array-like of shape (n_rows,), optional
+            Each row's group, such as its patient. Says that new rows come from other groups.
+        time : column name or array-like of shape (n_rows,), optional
+            When each row happened, as dates or numbers. Says that new rows come later. A column
+            that is named here or in `groups` stays a feature.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        return self._fit(self._training_rows(as_frame(X), y, sample_weight))
+        return self._fit(_training_rows(as_frame(X), y, sample_weight, groups=groups, time=time))
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Add rows. This takes as long as `fit` on all the rows so far, and gives the same model.
 
         Parameters
         ----------
         X, y, sample_weight
             As for `fit`.
+        groups, time
+            As for `fit`, and given the same way for every batch. A column's name carries over.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        return self._add(X, y, sample_weight, ())
+        return self._add(X, y, sample_weight, (), groups=groups, time=time)
 
-    def _training_rows(
-        self, frame: pd.DataFrame, y: Any, sample_weight: Any, classes: tuple[Any, ...] = ()
-    ) -> TrainingRows:
-        target, weights = as_target(y, len(frame)), as_weights(sample_weight, len(frame))
-        return TrainingRows(frame.copy(), target, weights, classes)
-
-    def _add(self, X: Any, y: Any, sample_weight: Any, classes: tuple[Any, ...]) -> Self:
+    def _add(
+        self, X: Any, y: Any, sample_weight: Any, classes: tuple[Any, ...], **declared: Any
+    ) -> Self:
         if not self.__sklearn_is_fitted__():
-            return self._fit(self._training_rows(as_frame(X), y, sample_weight, classes))
-        new = self._training_rows(self._matching_frame(X), y, sample_weight, classes)
+            return self._fit(_training_rows(as_frame(X), y, sample_weight, classes, **declared))
+        frame = self._matching_frame(X).set_axis(self._rows.table.columns, axis=1)
+        new = _training_rows(frame, y, sample_weight, classes, **declared)
         return self._fit(_joined(self._rows, new))
 
     def _fit(self, rows: TrainingRows) -> Self:
@@ -197,6 +218,7 @@ class TabPTMEstimator(TableEstimator):
         if not isinstance(seed, int | np.integer) or seed < 0:
             seed = check_random_state(seed).randint(2**31 - 1)
         target, n_classes = self._encode_target(rows)
+        groups, time = read_declared(rows.table, rows.declared, rows.kept, rows.day_first)
         table = rows.table.iloc[rows.kept]
         schema, values = infer_schema(table, self.categorical_features, rows.day_first)
         predictor = fit_predictor(
@@ -204,7 +226,7 @@ class TabPTMEstimator(TableEstimator):
             schema.n_levels,
             target,
             n_classes=n_classes,
-            hints=Hints(table.columns[schema.source].tolist(), schema.dates),
+            hints=Hints(table.columns[schema.source].tolist(), schema.dates, groups, time),
             variant=self.variant,
             checkpoint=self.checkpoint,
             sample_weight=None if rows.weights is None else rows.weights[rows.kept],

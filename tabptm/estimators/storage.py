@@ -32,6 +32,7 @@ from ..meta_representation import PaperContext
 from ..neighbors.partitions import Index, Partition
 from ..novelty.copies import Memory
 from ..tables.categories import Category, Ordered, Text
+from ..tables.declared import Declared
 from ..tables.encoding import Encoding
 from ..tables.parsing import spell
 from ..tables.schema import Date, Number, Schema
@@ -155,6 +156,7 @@ class TrainingRows:
     weights: NDArray[np.float64] | None = None
     declared_classes: tuple[Any, ...] = ()  # named to `partial_fit`, perhaps without a row
     day_first: dict[int, bool] = field(default_factory=dict)  # date orders from another release
+    declared: Declared = field(default_factory=dict)
 
     @property
     def kept(self) -> NDArray[np.intp] | slice:
@@ -185,21 +187,29 @@ def _rows_to_arrow(rows: TrainingRows) -> pa.Table:
     columns["target"] = pa.array(pd.Series(rows.target))
     if rows.weights is not None:
         columns["weight"] = pa.array(rows.weights)
+    for role, value in rows.declared.items():
+        if isinstance(value, pd.Series):
+            columns[role] = _to_arrow(value)
     return pa.table(columns)
 
 
 def _rows_from_arrow(stored: pa.Table, header: dict[str, Any]) -> TrainingRows:
     frame = stored.to_pandas()
     table = frame.iloc[:, : len(header["columns"])].set_axis(header["columns"], axis=1)
+    declared = {
+        role: frame[role] if at is None else table.columns[at]
+        for role, at in header.get("declared", {}).items()
+    }
     return TrainingRows(
         table.set_axis(pd.Index(frame["index"]).rename(None)),
         frame["target"].to_numpy(header["target_dtype"]),
         frame["weight"].to_numpy() if "weight" in frame else None,
         header["declared_classes"],
+        declared=declared,
     )
 
 # %% ../../nbs/estimators/06_storage.ipynb #88d5efa4
-FORMAT = 1
+FORMAT = 2
 _HEADER = "tabptm.json"
 
 
@@ -230,10 +240,15 @@ def write_model(path: str | os.PathLike[str], model: SavedModel) -> None:
         "columns": _plain(model.rows.table.columns),
         "target_dtype": model.rows.target.dtype.str,
         "declared_classes": model.rows.declared_classes,
+        "declared": {
+            role: None if isinstance(value, pd.Series) else list(model.rows.table).index(value)
+            for role, value in model.rows.declared.items()
+        },
         "stamp": _stamp(),
     }
     arrays: list[NDArray[Any]] = []
-    header = {"format": FORMAT} | {key: _encode(value, arrays) for key, value in header.items()}
+    number = FORMAT if model.rows.declared else 1
+    header = {"format": number} | {key: _encode(value, arrays) for key, value in header.items()}
     state, rows = _encode(model.state, arrays), _rows_to_arrow(model.rows)
     with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(_HEADER, json.dumps(header))

@@ -10,7 +10,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -105,16 +105,25 @@ class LabelledTable:
         The name of the target column.
     task : {"classification", "regression"}
         How the target was taken.
+    declared : dict
+        The `groups` and `time` to pass to `fit`, where there are any.
     """
 
     X: pd.DataFrame
     y: NDArray[Any]
     target: str
     task: str
+    declared: dict[str, Any] = field(default_factory=dict)
 
 
 def split_target(
-    table: pd.DataFrame, target: str, *, task: str | None = None, ignore: Sequence[str] = ()
+    table: pd.DataFrame,
+    target: str,
+    *,
+    task: str | None = None,
+    ignore: Sequence[str] = (),
+    groups: str | None = None,
+    time: str | None = None,
 ) -> LabelledTable:
     """Split a table into features and target, skipping the rows that have no target.
 
@@ -128,6 +137,9 @@ def split_target(
         By default, told from the target's values.
     ignore : sequence of str
         Columns that are not to be features.
+    groups, time : str, optional
+        The columns that say which group a row is from, and when it happened. They may be ignored
+        as features.
 
     Returns
     -------
@@ -136,6 +148,10 @@ def split_target(
     target = match_names([target], table.columns)[0]
     unnamed = [name for name in table.columns if name.startswith(UNNAMED) and name != target]
     X = table.drop(columns=[target, *match_names(ignore, table.columns), *unnamed])
+    roles = {"groups": groups, "time": time}
+    named = {role: match_names([name], table.columns)[0] for role, name in roles.items() if name}
+    if target in named.values():
+        raise ValueError(f"the target {target!r} cannot also be the groups or the time")
     if X.shape[1] == 0:
         raise ValueError(f"no column besides the target {target!r} is left to predict from")
     if n_unnamed := int(table[unnamed].notna().any().sum()):
@@ -162,4 +178,5 @@ def split_target(
             )
         sizes += f", classes: {n_classes:,}"
     _log.info(f"Taking {target!r} as {task} (--task overrides). {sizes}.")
-    return LabelledTable(X, y.to_numpy(), target, task)
+    declared = {role: name if name in X else table[name][labelled] for role, name in named.items()}
+    return LabelledTable(X, y.to_numpy(), target, task, declared)
