@@ -7,13 +7,15 @@ __all__ = ['MANIFEST', 'TARGET', 'PMLB_URL', 'OPENML_URL', 'TableInfo', 'list_ta
            'openml_suite']
 
 # %% ../nbs/training/01_corpus.ipynb #bdcd7d2e
+import io
 import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.error import URLError
+from urllib.parse import quote, urlsplit
 from urllib.request import urlopen
 
 import numpy as np
@@ -160,6 +162,10 @@ def add_table(
     folder.mkdir(parents=True, exist_ok=True)
     with atomic_write(folder / f"{name}.parquet") as path:
         features = X.rename(columns=lambda c: "target_feature" if c == TARGET else str(c))
+        # Parquet gives a categorical back only if its levels are text.
+        for column in features.select_dtypes("category"):
+            if not features[column].cat.ordered:
+                features[column] = features[column].cat.rename_categories(str)
         features.assign(**{TARGET: np.asarray(y)}).to_parquet(path, index=False)
     with atomic_write(folder / MANIFEST) as path:
         pd.concat([manifest, line]).to_csv(path, index=False)
@@ -176,24 +182,59 @@ OPENML_URL = "https://www.openml.org/api/v1/json"
 _Download = tuple[pd.DataFrame, Any, str, str]  # features, target, task, origin
 
 
+def _download(url: str) -> bytes:
+    with urlopen(url, timeout=60) as reply:
+        return bytes(reply.read())
+
+
+def _as_list(value: Any) -> list[Any]:
+    """OpenML sends a list of one as the bare item."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def _from_pmlb(name: str) -> _Download:
-    index = pd.read_csv(f"{PMLB_URL}/pmlb/all_summary_stats.tsv", sep="\t", index_col="dataset")
-    if name not in index.index:
-        raise ValueError(f"PMLB has no table {name!r}.")
-    X = pd.read_csv(f"{PMLB_URL}/datasets/{name}/{name}.tsv.gz", sep="\t")
+    import yaml
+
+    stored = quote(name, safe="")
+    try:
+        described = _download(f"{PMLB_URL}/datasets/{stored}/metadata.yaml")
+    except URLError:
+        stored = f"_deprecated_{stored}"
+        described = _download(f"{PMLB_URL}/datasets/{stored}/metadata.yaml")
+    metadata = yaml.load(described, yaml.BaseLoader)  # as text: a column may be called 1 or no
+    packed = _download(f"{PMLB_URL}/datasets/{stored}/{stored}.tsv.gz")
+    X = pd.read_csv(io.BytesIO(packed), sep="\t", compression="gzip")
     y = X.pop(TARGET)
-    return X, y, str(index.loc[name, "task"]), f"PMLB (Penn Machine Learning Benchmarks): {name}"
+    coded = {
+        each["name"] for each in metadata["features"] if each["type"] in ("categorical", "nominal")
+    }
+    X = X.astype({column: "category" for column in X if column in coded})
+    return X, y, metadata["task"], f"PMLB (Penn Machine Learning Benchmarks): {name}"
+
+
+def _ask_openml(path: str) -> Any:
+    return json.loads(_download(f"{OPENML_URL}/{path}"))
 
 
 def _from_openml(name: str) -> _Download:
-    from sklearn.datasets import fetch_openml
-
-    which = {"data_id": int(name)} if name.isdecimal() else {"name": name}
-    table = fetch_openml(**which, as_frame=True, cache=False)
-    if not isinstance(table.target, pd.Series):
-        raise ValueError(f"OpenML's table {name!r} does not have exactly one target column.")
-    task = "regression" if pd.api.types.is_numeric_dtype(table.target) else "classification"
-    return table.data, table.target, task, f"OpenML {table.details['id']}: {table.details['name']}"
+    number = name
+    if not name.isdecimal():
+        listed = _ask_openml(f"data/list/data_name/{quote(name, safe='')}/limit/2/status/active")
+        number = _as_list(listed["data"]["dataset"])[0]["did"]
+    about = _ask_openml(f"data/{number}")["data_set_description"]
+    if not about.get("parquet_url", "").startswith(urlsplit(OPENML_URL).scheme + ":"):
+        raise ValueError("OpenML has no Parquet file of it")
+    features = _as_list(_ask_openml(f"data/features/{number}")["data_features"]["feature"])
+    targets = [each for each in features if each["is_target"] == "true"]
+    if len(targets) != 1:
+        raise ValueError("it does not have exactly one target column")
+    table = pd.read_parquet(io.BytesIO(_download(about["parquet_url"])))
+    flags = ("is_target", "is_ignore", "is_row_identifier")
+    used = [each for each in features if all(each[flag] != "true" for flag in flags)]
+    X = table[[each["name"] for each in used]]
+    X = X.astype({each["name"]: "category" for each in used if each["data_type"] == "nominal"})
+    task = "regression" if targets[0]["data_type"] == "numeric" else "classification"
+    return X, table[targets[0]["name"]], task, f"OpenML {about['id']}: {about['name']}"
 
 
 def fetch_corpus(source: str, names: Iterable[str | int], folder: str | os.PathLike[str]) -> Path:
@@ -211,22 +252,25 @@ def fetch_corpus(source: str, names: Iterable[str | int], folder: str | os.PathL
     downloaders = {"pmlb": _from_pmlb, "openml": _from_openml}
     if source not in downloaders:
         raise ValueError(f"source must be {' or '.join(downloaders)}, not {source!r}.")
-    folder = Path(folder)
-    for name in map(str, names):
+    folder, failures = Path(folder), {}
+    for name in map(str, [names] if isinstance(names, str) else names):
         if name not in set(_manifest_so_far(folder)["name"]):
             try:
                 X, y, task, origin = downloaders[source](name)
-            except OSError as error:
-                raise OSError(f"Could not fetch {name!r} from {source}: {error}") from error
-            add_table(folder, name, X, y, task=task, origin=origin)
+                add_table(folder, name, X, y, task=task, origin=origin)
+            except Exception as error:  # a service's reply can be wrong in any way
+                failures[name] = error
+    if failures:
+        causes = "; ".join(f"{name!r} ({error})" for name, error in failures.items())
+        kind = OSError if all(isinstance(e, OSError) for e in failures.values()) else ValueError
+        raise kind(f"Could not fetch from {source}: {causes}. Any others are in {folder}.")
     return folder
 
 
 def openml_suite(suite: str | int) -> list[int]:
     """Look up the data set numbers of an OpenML benchmark suite, given its number or alias."""
     try:
-        with urlopen(f"{OPENML_URL}/study/{quote(str(suite), safe='')}", timeout=60) as reply:
-            study = json.load(reply)["study"]
+        study = _ask_openml(f"study/{quote(str(suite), safe='')}")["study"]
     except OSError as error:
         raise OSError(f"Could not fetch the OpenML suite {suite!r}: {error}") from error
-    return [int(number) for number in study["data"]["data_id"]]
+    return [int(number) for number in _as_list(study["data"]["data_id"])]

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
@@ -42,8 +43,11 @@ def _features(model: Model, rows: pd.DataFrame) -> Any:
     names = getattr(model, "feature_names_in_", None)
     if names is None:  # fitted on an array, so columns can only go by position
         return rows.to_numpy()
+    used = names[np.unique(model.schema_.source)]
+    unused = rows.columns.intersection(np.setdiff1d(names, used))  # an x must not stand in for X
     try:
-        return rows[match_names(names, rows.columns)].set_axis(names, axis=1)
+        found = rows[match_names(used, rows.columns.drop(unused))]
+        return found.set_axis(used, axis=1).reindex(columns=names)
     except ValueError as error:
         raise ValueError(f"the new rows do not match the training table: {error}") from error
 

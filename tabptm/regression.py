@@ -43,7 +43,7 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
     feature_importances_ : ndarray of shape (n_features_in_,)
         The share of each column in the learnt metric.
     schema_ : Schema
-        How each column is read; see `schema_.kinds`.
+        How each column is read, and why any is ignored. It shows as a table.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)

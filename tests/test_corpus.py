@@ -1,6 +1,4 @@
-import hashlib
 import json
-from urllib.request import urlopen
 
 import pandas as pd
 import pytest
@@ -9,13 +7,12 @@ from tabptm import corpus
 from tabptm.corpus import add_table, fetch_corpus, list_tables, openml_suite, read_table
 
 FEATURES = pd.DataFrame({"size": [1.0, 2.0, 3.0], "colour": ["red", "blue", "red"]})
-ARFF = """@relation toy
-@attribute size numeric
-@attribute class {no,yes}
-@data
-1.5,yes
-2.5,no
-3.5,yes
+METADATA = """task: regression
+features:
+  - name: size
+    type: continuous
+  - name: 1
+    type: categorical
 """
 
 
@@ -29,10 +26,11 @@ def write(path, text):
 def pmlb(tmp_path, monkeypatch):
     """A folder laid out as PMLB's repository, which stands in for it."""
     root = tmp_path / "pmlb"
-    write(root / "pmlb/all_summary_stats.tsv", "dataset\ttask\ntoy\tregression\nlost\tregression\n")
-    (root / "datasets/toy").mkdir(parents=True)
-    table = FEATURES.assign(target=[0.5, 1.5, 2.5])
-    table.to_csv(root / "datasets/toy/toy.tsv.gz", sep="\t", index=False)
+    table = FEATURES.assign(**{"1": [4, 7, 4], "target": [0.5, 1.5, 2.5]})
+    for name in ("toy", "_deprecated_old"):
+        folder = write(root / "datasets" / name / "metadata.yaml", METADATA).parent
+        table.to_csv(folder / f"{name}.tsv.gz", sep="\t", index=False)
+    write(root / "datasets/broken/metadata.yaml", "task: [")
     monkeypatch.setattr(corpus, "PMLB_URL", root.as_uri())
     return root
 
@@ -41,36 +39,24 @@ def pmlb(tmp_path, monkeypatch):
 def openml(tmp_path, monkeypatch):
     """Files that answer as OpenML's API does, for one suite of one table."""
     root = tmp_path / "openml"
-    arff = write(root / "toy.arff", ARFF)
+    root.mkdir()
+    columns = {"id": [1, 2, 3], "size": [1.5, 2.5, 3.5], "class": ["9% up", "0% up", "9% up"]}
+    pd.DataFrame(columns).to_parquet(root / "toy.pq")
     flags = {"is_ignore": "false", "is_row_identifier": "false", "number_of_missing_values": "0"}
     features = [
         {"index": "0", "name": "size", "data_type": "numeric", "is_target": "false", **flags},
         {"index": "1", "name": "class", "data_type": "nominal", "is_target": "true", **flags},
+        {"name": "id", "data_type": "numeric", "is_target": "false", **flags, "is_ignore": "true"},
     ]
-    description = {
-        "id": "7",
-        "name": "toy",
-        "status": "active",
-        "format": "ARFF",
-        "description": "",
-        "url": arff.as_uri(),
-        "md5_checksum": hashlib.md5(arff.read_bytes()).hexdigest(),
-    }
+    description = {"id": "31", "name": "toy", "parquet_url": (root / "toy.pq").as_uri()}
     replies = {
-        "study/toys": {"study": {"data": {"data_id": ["7"]}}},
-        "data/list/data_name/toy/limit/2/status/active": {"data": {"dataset": [{"did": 7}]}},
-        "data/7": {"data_set_description": description},
-        "data/features/7": {"data_features": {"feature": features}},
-        "data/qualities/7": {"data_qualities": {"quality": []}},
+        "study/toys": {"study": {"data": {"data_id": "31"}}},
+        "data/list/data_name/toy/limit/2/status/active": {"data": {"dataset": [{"did": 31}]}},
+        "data/31": {"data_set_description": description},
+        "data/features/31": {"data_features": {"feature": features}},
     }
     for path, reply in replies.items():
         write(root / path, json.dumps(reply))
-
-    def open_locally(request):
-        path = request.full_url.partition("/api/v1/json/")[2].rstrip("/")
-        return urlopen((root / path if path else arff).as_uri())
-
-    monkeypatch.setattr("sklearn.datasets._openml.urlopen", open_locally)
     monkeypatch.setattr(corpus, "OPENML_URL", root.as_uri())
 
 
@@ -80,14 +66,15 @@ def test_pmlb_tables_are_fetched_once(pmlb, tmp_path):
     [info] = list_tables(fetch_corpus("pmlb", ["toy"], folder))
     X, y = read_table(info)
     assert info.task == "regression" and "PMLB" in info.origin
-    assert X.equals(FEATURES) and y.tolist() == [0.5, 1.5, 2.5]
+    assert X.iloc[:, :2].equals(FEATURES) and y.tolist() == [0.5, 1.5, 2.5]
+    assert X["1"].dtype == "category"
 
 
-@pytest.mark.parametrize(("name", "error"), [("unlisted", ValueError), ("lost", OSError)])
-def test_a_failed_download_keeps_the_earlier_ones(pmlb, tmp_path, name, error):
-    with pytest.raises(error, match=name):
-        fetch_corpus("pmlb", ["toy", name], tmp_path / "corpus")
-    assert [info.name for info in list_tables(tmp_path / "corpus")] == ["toy"]
+@pytest.mark.parametrize(("name", "error"), [("broken", ValueError), ("lost", OSError)])
+def test_a_bad_table_is_named_and_stops_no_other(pmlb, tmp_path, name, error):
+    with pytest.raises(error, match=f"'{name}'"):
+        fetch_corpus("pmlb", ["toy", name, "old"], tmp_path / "corpus")
+    assert [info.name for info in list_tables(tmp_path / "corpus")] == ["toy", "old"]
 
 
 def test_openml_by_name_and_by_suite(openml, tmp_path):
@@ -96,10 +83,10 @@ def test_openml_by_name_and_by_suite(openml, tmp_path):
     )
     assert [(t.name, t.task) for t in tables] == [
         ("toy", "classification"),
-        ("7", "classification"),
+        ("31", "classification"),
     ]
     X, y = read_table(tables[1])
-    assert X["size"].tolist() == [1.5, 2.5, 3.5] and y.tolist() == [1, 0, 1]
+    assert X.to_dict("list") == {"size": [1.5, 2.5, 3.5]} and y.tolist() == [1, 0, 1]
     with pytest.raises(OSError, match="suite 'other'"):
         openml_suite("other")
 

@@ -205,13 +205,11 @@ def test_target_and_task(cells, task, y):
     assert (table.task, table.y.tolist(), len(table.X)) == (task, y, len(y))
 
 
-def test_other_columns_settle_the_targets_decimal_mark(caplog):
+def test_other_columns_settle_the_targets_decimal_mark():
     cells = ["1,563", "1,552", "1,540"]
     assert target(cells, feature="0,5", task="regression").y[0] == 1.563
     assert target(cells, feature="0.5", task="regression").y[0] == 1563
-    assert "marks thousands" not in caplog.text
     assert target(cells, feature="5", task="regression").y[0] == 1563
-    assert "the comma in '1,563' marks thousands" in caplog.text
 
 
 def test_a_word_among_numbers_does_not_make_them_classes():

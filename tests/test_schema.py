@@ -131,13 +131,20 @@ def test_spellings_of_dates(style):
     assert_allclose(schema.transform(column(DAYS[14:15].strftime(style))).values, values[14:15])
 
 
-def test_one_instant_in_any_zone_or_dtype():
+def test_times_keep_the_training_zones_local_hour():
     utc = DAYS.tz_localize("UTC")
     tokyo = utc.tz_convert("Asia/Tokyo")
     arrow = pd.Series(tokyo).astype(pd.ArrowDtype(pa.timestamp("us", "Asia/Tokyo")))
     for same in [tokyo, tokyo.astype(str), [*tokyo[:20], *utc[20:]], arrow, DAYS.as_unit("s")]:
         assert_allclose(read(utc, same), read(utc))
-        assert_allclose(read(same), read(utc))
+    for local in (tokyo, tokyo.astype(str), arrow):
+        for same in (utc, utc.astype(str), tokyo.tz_localize(None), tokyo.strftime("%F %R")):
+            assert_allclose(read(local, same), read(tokyo.tz_localize(None)))
+    summer_and_winter = ["2024-01-05 09:00+01:00", "2024-07-05 17:00+02:00"]
+    clocks = ["2024-01-05 09:00", "2024-07-05 17:00"]
+    assert_allclose(read(summer_and_winter), read(clocks))
+    assert_allclose(read(clocks, summer_and_winter), read(clocks))
+    assert_allclose(read(DAYS, DAYS.tz_localize("Asia/Tokyo")), read(DAYS))
 
 
 def test_dates_with_gaps_and_far_years():

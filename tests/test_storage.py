@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 import tabptm
 from tabptm import TabPTMClassifier, TabPTMRegressor
 from tabptm.estimators.storage import is_model_file, read_model
+from tabptm.views import fit_kernel_view
 
 # Written by release 0.1.0 from `orders()`. Never regenerate it: it stands for users' old files.
 FIXTURE = Path(__file__).parent / "fixtures" / "orders-0.1.0.tabptm"
@@ -187,8 +188,12 @@ def test_loading_builds_only_listed_classes_and_never_unpickles(path):
             tabptm.load(path)
 
 
+def own_view(problem):
+    return fit_kernel_view(problem, lambda standard, ranks: standard)
+
+
 def test_a_model_that_holds_code_is_not_saved(path):
-    model = TabPTMClassifier().fit(*orders()).set_params(extra_views=[lambda problem: problem])
+    model = TabPTMClassifier(extra_views=[own_view]).fit(*orders())
     with pytest.raises(TypeError, match="stores data, never code"):
         model.save(path)
     assert not path.exists()

@@ -67,7 +67,9 @@ def _answering(scheduler: str | None) -> str | None:
 
 _Table = Annotated[Path, Argument(help="A CSV, TSV, Excel or Parquet file, or a Parquet folder.")]
 _Corpus = Annotated[Path, Argument(help="A folder of tables with a manifest.csv.")]
-_Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
+_Target = Annotated[
+    list[str], Option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+]
 _TaskOverride = Annotated[_Task | None, Option(help="By default, told from the target's values.")]
 _Ignore = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="A column not to learn from. Repeatable.")
@@ -95,7 +97,9 @@ _Encoding = Annotated[str | None, Option(metavar="NAME", help="Of text files. De
 _Separator = Annotated[
     str | None, Option(metavar="CHAR", help="Between cells, or 'tab'. Default: detected.")
 ]
-_Sheet = Annotated[str | None, Option(metavar="NAME", help="Of workbooks. Default: the first.")]
+_Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="Of workbooks. Default: the first shown.")
+]
 _Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", callback=_answering, help="Run on this Dask cluster.")
 ]
@@ -131,7 +135,7 @@ def _read_options(encoding: str | None, separator: str | None, sheet: str | None
 def _read_labelled(
     path: Path,
     options: "ReadOptions",
-    target: str,
+    targets: list[str],
     task: str | None,
     ignore: list[str] | None,
     groups: str | None,
@@ -140,8 +144,13 @@ def _read_labelled(
     from tabptm.tables.files import read_table
     from tabptm.tables.labelled import split_target
 
+    if len(targets) > 1:
+        raise ValueError(
+            "give one --target at a time; in Python, scikit-learn's MultiOutputRegressor and "
+            "MultiOutputClassifier take several"
+        )
     table = read_table(path, options)
-    return split_target(table, target, task=task, ignore=ignore or (), groups=groups, time=time)
+    return split_target(table, targets[0], task=task, ignore=ignore or (), groups=groups, time=time)
 
 
 def _make_model(
@@ -164,6 +173,14 @@ def _make_model(
         n_jobs=n_jobs,
         random_state=seed,
     )
+
+
+def _name_ignored(model: "Model") -> None:
+    schema = model.schema_
+    for reason in sorted(set(schema.reasons.values())):
+        names = [schema.names[j] for j, each in sorted(schema.reasons.items()) if each == reason]
+        more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
+        _log.info(f"Ignoring {', '.join(map(repr, names[:20]))}{more} ({reason}).")
 
 
 @app.command()
@@ -189,7 +206,7 @@ def predict(
     train_or_model: Annotated[Path, Argument(help="A table with the target, or a model from fit.")],
     new: _Table,
     target: Annotated[
-        str | None,
+        list[str] | None,
         Option("--target", "-t", metavar="COLUMN", help="The column to predict, given a table."),
     ] = None,
     output: Annotated[
@@ -228,11 +245,12 @@ def predict(
             raise ValueError(f"{train_or_model} is fitted already: drop --target and fit's options")
         model = tabptm.load(train_or_model, device=device).set_params(n_jobs=n_jobs)
     else:
-        if target is None:
+        if not target:
             raise ValueError(f"{train_or_model} is not a saved model, so give its --target COLUMN")
         table = _read_labelled(train_or_model, options, target, task, ignore, groups, time)
         model = _make_model(table, categorical, variant, checkpoint, device, n_jobs, seed)
         model.fit(table.X, table.y, **table.declared)
+    _name_ignored(model)
 
     from tabptm.cluster import predict_file_on
 
@@ -273,6 +291,7 @@ def fit(
     table = _read_labelled(train, options, target, task, ignore, groups, time)
     model = _make_model(table, categorical, variant, checkpoint, device, n_jobs, seed)
     model.fit(table.X, table.y, **table.declared).save(output)
+    _name_ignored(model)
     _log.info(f"Wrote {output}. It holds the training rows, so share it as you would the table.")
 
 
@@ -473,8 +492,8 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(error.format_message(), error.exit_code)
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
-    except MemoryError:
-        return _fail("out of memory")
+    except MemoryError as error:
+        return _fail(f"out of memory. {error}".removesuffix(". "))
     except ValueError as error:
         return _fail(error)
 

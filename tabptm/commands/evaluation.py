@@ -75,7 +75,7 @@ def _with_typed_dates(X: pd.DataFrame, categorical_features: Any) -> pd.DataFram
     typed = X.copy()
     for j, reader in enumerate(infer_schema(X, categorical_features)[0].readers):
         if isinstance(reader, Date) and reader.day_first is not None:
-            days = Cells(X.iloc[:, j]).days(reader.day_first)[0]
+            days = reader.days(Cells(X.iloc[:, j]))[0]
             typed.isetitem(j, (days * 86_400_000).round().astype("datetime64[ms]"))
     return typed
 

@@ -21,6 +21,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
     temporary = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         yield temporary
         if target.exists():
             temporary.chmod(target.stat().st_mode)  # a private file stays private

@@ -46,6 +46,12 @@ def _cache_folder(numba_folder: str) -> Path | None:
 
 # %% ../../nbs/compute/03_compilation.ipynb #6f1e98ed
 _settings_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from another thread
+    os.register_at_fork(
+        before=_settings_lock.acquire,
+        after_in_parent=_settings_lock.release,
+        after_in_child=_settings_lock.release,
+    )
 
 
 def compiled(function: Function, reorders: bool = False) -> Function:

@@ -8,6 +8,7 @@ __all__ = ['shift_prior', 'TabPTMClassifier']
 # %% ../../nbs/estimators/08_classification.ipynb #ee63eec8
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -59,7 +60,7 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
     feature_importances_ : ndarray of shape (n_features_in_,)
         The share of each column in the learnt metric.
     schema_ : Schema
-        How each column is read; see `schema_.kinds`.
+        How each column is read, and why any is ignored. It shows as a table.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -101,12 +102,18 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         if rows.declared_classes:
             labels = as_target([*labels, *rows.declared_classes])
         classes, codes = class_codes(labels)
-        totals = np.bincount(codes[: len(rows.target)], rows.weights, len(classes))
+        totals = np.bincount(codes[: len(rows.target)], rows.scaled_weights, len(classes))
         # A class without a row that counts is unknown to the predictor, and has probability zero.
         self._class_weights = self._weigh(classes, totals)[totals > 0]
         self.classes_, self._learnt = classes, np.flatnonzero(totals)
         self._as_predicted = self.class_weight is None and bool(totals.all())
         return super()._adopt(rows, schema, predictor)
+
+    def _rows_to_save(self) -> TrainingRows:
+        if len(self._learnt) == len(self.classes_):
+            return self._rows
+        # Rows of weight zero are not saved, but their classes keep their columns.
+        return replace(self._rows, declared_classes=tuple(self.classes_.tolist()))
 
     def _weigh(self, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[np.float64]:
         if self.class_weight is None:

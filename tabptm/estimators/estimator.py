@@ -6,7 +6,9 @@
 __all__ = ['TableEstimator', 'TabPTMEstimator']
 
 # %% ../../nbs/estimators/07_estimator.ipynb #ed59e32e
+import copy
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -98,6 +100,7 @@ def _joined(old: TrainingRows, new: TrainingRows) -> TrainingRows:
     for j, dtype in enumerate(old.table.dtypes):
         if isinstance(dtype, pd.CategoricalDtype):  # concat forgets this if the levels differ
             table.isetitem(j, table.iloc[:, j].astype("category"))
+    table.attrs = old.table.attrs
     targets = [old.target, new.target]
     if old.target.dtype.kind != new.target.dtype.kind:  # NumPy would turn numbers into strings
         targets = [target.astype(object) for target in targets]
@@ -116,6 +119,8 @@ def _joined(old: TrainingRows, new: TrainingRows) -> TrainingRows:
 
 # %% ../../nbs/estimators/07_estimator.ipynb #dcc59e6a
 _MADE_ON_FIRST_USE = ("_neighborhood", "_explainer")
+_LEAST_WARNED_ROWS = 5  # in fewer, mostly missing or unseen cells may be chance
+_LEAST_WARNED_SHARE = 0.05  # of the metric; half an even share in a table of many columns
 
 
 class TabPTMEstimator(TableEstimator):
@@ -221,6 +226,7 @@ class TabPTMEstimator(TableEstimator):
         groups, time = read_declared(rows.table, rows.declared, rows.kept, rows.day_first)
         table = rows.table.iloc[rows.kept]
         schema, values = infer_schema(table, self.categorical_features, rows.day_first)
+        weights = rows.scaled_weights
         predictor = fit_predictor(
             values,
             schema.n_levels,
@@ -229,7 +235,7 @@ class TabPTMEstimator(TableEstimator):
             hints=Hints(table.columns[schema.source].tolist(), schema.dates, groups, time),
             variant=self.variant,
             checkpoint=self.checkpoint,
-            sample_weight=None if rows.weights is None else rows.weights[rows.kept],
+            sample_weight=None if weights is None else weights[rows.kept],
             extra_views=self.extra_views,
             seed=int(seed),
             device=self.device,
@@ -241,6 +247,10 @@ class TabPTMEstimator(TableEstimator):
         """Take on a fitted state, fresh from `fit` or from a file."""
         self._rows, self.schema_, self.predictor_ = rows, schema, predictor
         self._remember_columns(rows.table)
+        # A parameter that is set later takes effect at the next fit, so a file must not hold it.
+        self._fitted_parameters = {
+            name: copy.copy(value) for name, value in self.get_params(deep=False).items()
+        }
         for name in _MADE_ON_FIRST_USE:
             self.__dict__.pop(name, None)
         return self
@@ -248,6 +258,21 @@ class TabPTMEstimator(TableEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()
         return {name: value for name, value in state.items() if name not in _MADE_ON_FIRST_USE}
+
+    def _values(self, X: Any) -> Table:
+        table = super()._values(X)
+        if len(table) >= _LEAST_WARNED_ROWS and (lost := self.schema_.mostly_lost(table)):
+            shares = self.feature_importances_
+            least = min(_LEAST_WARNED_SHARE, 0.5 / len(shares))
+            groups = self._rows.declared.get("groups")  # whose levels are meant to be new
+            names = [self._columns[j] for j in lost if shares[j] >= least]
+            if names := [name for name in names if isinstance(groups, pd.Series) or name != groups]:
+                warnings.warn(
+                    f"Most cells of {', '.join(map(repr, names[:10]))} are empty, unreadable or "
+                    "unseen in training, and the model relies on them.",
+                    stacklevel=3,
+                )
+        return table
 
     @property
     def _predictor(self) -> Predictor:
@@ -330,6 +355,8 @@ class TabPTMEstimator(TableEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `tabptm.load`. **The file holds the training rows.**
 
+        Its parameters are those that the model was fitted with.
+
         Parameters
         ----------
         path : str or path
@@ -337,11 +364,14 @@ class TabPTMEstimator(TableEstimator):
             the new one is complete.
         """
         check_is_fitted(self)
-        parameters = self.get_params(deep=False)
-        if isinstance(self.random_state, np.random.RandomState):
+        parameters = self._fitted_parameters | {"n_jobs": self.n_jobs}
+        if isinstance(parameters["random_state"], np.random.RandomState):
             parameters["random_state"] = None
         state = (self.schema_, self.predictor_)
-        write_model(path, SavedModel(self._saved_as, parameters, self._rows, state))
+        write_model(path, SavedModel(self._saved_as, parameters, self._rows_to_save(), state))
+
+    def _rows_to_save(self) -> TrainingRows:
+        return self._rows
 
 
 def _how_many(n_neighbors: int | None, available: int) -> int:

@@ -16,7 +16,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .. import tuned
-from ..compute.runtime import resolve_device, threads
+from ..compute.runtime import CPU, moved, resolve_device, threads
 from ..distance_metric import Norm
 from .estimator import TableEstimator
 from ..meta_representation import fit_paper_context
@@ -62,7 +62,7 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
     classes_ : ndarray of shape (n_classes,) or None
         The labels, sorted; None for a numeric target.
     schema_ : Schema
-        How each column is read; see `schema_.kinds`.
+        How each column is read, and why any is ignored. It shows as a table.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -102,7 +102,8 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
         target = as_target(y, len(frame))
         task = detect_task(target) if self.task == "auto" else self.task
         target, classes = encode_target(target, task)
-        with threads(self.n_jobs):
+        device = resolve_device(self.device, len(frame))
+        with threads(self.n_jobs, device):
             schema, values = infer_schema(frame, self.categorical_features)
             self.context_ = fit_paper_context(
                 values,
@@ -111,11 +112,19 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
                 n_classes=0 if classes is None else len(classes),
                 n_neighbors=self.n_neighbors,
                 metrics=self.metrics,
-                device=resolve_device(self.device, len(values)),
+                device=device,
             )
         self.classes_, self.schema_, self._training = classes, schema, fingerprints(values.values)
+        self._device = device
         self._remember_columns(frame)
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()
+        if "context_" not in state:
+            return state
+        # So that a pickle made on a GPU opens without one.
+        return state | {"context_": moved(self.context_, CPU), "_device": CPU}
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return each row's meta-representation. A training row is not its own neighbour."""
@@ -123,7 +132,7 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
         own = _own_rows(fingerprints(values.values), self._training)
         if len(self._training) == 1:  # there is no other row to describe it by
             own[:] = -1
-        with threads(self.n_jobs):
+        with threads(self.n_jobs, self._device):
             return self.context_.describe(values, own).flatten(1).numpy(force=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

@@ -8,7 +8,8 @@ __all__ = ['Context', 'standardise', 'fit_context', 'Predictor', 'fit_predictor'
 # %% ../../nbs/estimators/03_predictor.ipynb #a929793a
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
@@ -18,7 +19,15 @@ from torch import Tensor
 
 from .. import tuned
 from ..compute.arrays import Integers, Labels, Values
-from ..compute.runtime import CPU, chunks, map_rows, parallel_map, resolve_device, threads
+from tabptm.compute.runtime import (
+    CPU,
+    chunks,
+    map_rows,
+    moved,
+    parallel_map,
+    resolve_device,
+    threads,
+)
 from .checkpoints import Checkpoint, load_checkpoint
 from .support import Support, fit_support
 from ..meta_representation import PaperContext, fit_paper_context, is_learnable
@@ -66,20 +75,6 @@ def fit_context(
     return fit_paper_context(table, n_levels, y, **options)
 
 # %% ../../nbs/estimators/03_predictor.ipynb #19a856b8
-def _moved(state: Any, device: torch.device) -> Any:
-    """A copy of nested dataclasses, lists and dicts, with every tensor on `device`."""
-    if isinstance(state, Tensor):
-        return state.to(device)
-    if is_dataclass(state) and not isinstance(state, type):
-        moved = {field.name: _moved(getattr(state, field.name), device) for field in fields(state)}
-        return replace(state, **moved)
-    if isinstance(state, list):
-        return [_moved(item, device) for item in state]
-    if isinstance(state, dict):
-        return {key: _moved(item, device) for key, item in state.items()}
-    return state
-
-
 def _output_without_features(y: Labels, n_classes: int, weights: Values | None) -> Values:
     """What a network should output when no row differs from another."""
     if n_classes:
@@ -108,13 +103,16 @@ class Predictor:
         """Each value column's share of the metric."""
         return self.context.importances
 
+    def _threads(self, table: Table) -> AbstractContextManager[None]:
+        device = self.checkpoint.weights["head.weight"].device
+        # For one row, setting up a pool would take a tenth of its time.
+        return threads(1 if len(table) == 1 else self.n_jobs, device)
+
     def _in_chunks(self, function: Callable[[Table], Tensor], table: Table) -> Tensor:
-        if len(table) == 1:  # setting up a pool would take a tenth of its time
-            with threads(1):
-                return function(table)
+        if len(table) == 1:
+            return function(table)
         parts = chunks(len(table), self.context.chunk_rows())
-        with threads(self.n_jobs):
-            return torch.cat(parallel_map(lambda part: function(table[part]), parts))
+        return torch.cat(parallel_map(lambda part: function(table[part]), parts))
 
     def _outputs(self, table: Table) -> Tensor:
         def run(part: Table) -> Tensor:
@@ -134,7 +132,8 @@ class Predictor:
     def probabilities(self, rows: Table | Values) -> Values:
         """Class probabilities, shape (n_rows, n_classes)."""
         table = as_table(rows)
-        chances = self._outputs(table).softmax(1).numpy()
+        with self._threads(table):
+            chances = self._outputs(table).softmax(1).numpy()
         if self.memory:
             copies, labels = self.memory.recall(table.values)
             chances[copies] *= 1 - self.memory.reliability
@@ -143,7 +142,12 @@ class Predictor:
 
     def mean_and_quantiles(self, rows: Table | Values, levels: Sequence[float] | Values) -> Values:
         """The mean, then the quantiles at `levels` in (0, 1), shape (n_rows, 1 + n_levels)."""
-        table, support = as_table(rows), cast(Support, self.support)
+        table = as_table(rows)
+        with self._threads(table):
+            return self._mean_and_quantiles(table, levels)
+
+    def _mean_and_quantiles(self, table: Table, levels: Sequence[float] | Values) -> Values:
+        support = cast(Support, self.support)
         outputs = self._outputs(table).numpy()
         if self.memory:
             copies, targets = self.memory.recall(table.values)
@@ -165,12 +169,12 @@ class Predictor:
 
     def points(self, table: Table) -> Tensor:
         """The rows, placed so that their Manhattan distances are the learnt metric."""
-        return self._in_chunks(self.context.points, table)
+        with self._threads(table):
+            return self._in_chunks(self.context.points, table)
 
     def to(self, device: str | torch.device) -> "Predictor":
         """A copy that works on another device."""
-        moved: Predictor = _moved(self, resolve_device(device))
-        return moved
+        return cast(Predictor, moved(self, resolve_device(device)))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self.to(CPU))  # so that a pickle made on a GPU opens without one
@@ -199,7 +203,8 @@ def fit_predictor(
             f"With a column for each class and common level, the table has {cells:,} cells; "
             f"the limit is {MAX_CELLS:,}."
         )
-    weights = load_checkpoint(variant, task, checkpoint)
+    with threads(1):
+        weights = load_checkpoint(variant, task, checkpoint)
     table, hints = as_table(rows), hints or Hints()
     declared = [column for column in (hints.groups, hints.time) if column is not None]
     compared = np.column_stack([table.values, *declared]) if declared else table.values
@@ -218,7 +223,7 @@ def fit_predictor(
         of_class = np.bincount(y, sample_weight) / np.bincount(y)
         offset, sample_weight = np.log(of_class), sample_weight / of_class[y]
 
-    with threads(n_jobs), torch.no_grad():
+    with threads(n_jobs, where), torch.no_grad():
         context = fit_context(
             representation_of(variant, task),
             table,
@@ -231,12 +236,12 @@ def fit_predictor(
             seed=seed,
             device=where,
         )
-    learnable = is_learnable(context.encoding, y)
-    constant = None if learnable else _output_without_features(y, n_classes, sample_weight)
+        learnable = is_learnable(context.encoding, y)
+        constant = None if learnable else _output_without_features(y, n_classes, sample_weight)
     has_trend = isinstance(context, FullContext) and context.has_trend
     return Predictor(
         context,
-        weights if where == CPU else _moved(weights, where),
+        weights if where == CPU else moved(weights, where),
         constant,
         offset,
         scale,

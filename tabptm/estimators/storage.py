@@ -35,7 +35,7 @@ from ..tables.categories import Category, Ordered, Text
 from ..tables.declared import Declared
 from ..tables.encoding import Encoding
 from ..tables.parsing import spell
-from ..tables.schema import Date, Number, Schema
+from ..tables.schema import Date, Number, Schema, Vector
 from ..tables.words import Topics, Vocabulary
 from ..views.blend import Blend, Calibration, LogView
 from ..views.designs import Design
@@ -56,6 +56,7 @@ _CLASSES: dict[str, Any] = {
     "checkpoint": Checkpoint,
     "schema": Schema,
     "number": Number,
+    "vector": Vector,
     "category": Category,
     "date": Date,
     "text": Text,
@@ -165,12 +166,39 @@ class TrainingRows:
             return slice(None)
         return np.flatnonzero(self.weights)
 
+    @property
+    def scaled_weights(self) -> NDArray[np.float64] | None:
+        """The weights, at a size at which their sums and squares stay finite."""
+        if self.weights is None or 1e-30 < self.weights.max() < 1e30:
+            return self.weights
+        return np.where(self.weights > 0, np.maximum(self.weights / self.weights.max(), 1e-30), 0)
+
+    def without_unfitted(self) -> "TrainingRows":
+        """The same, but that each row of weight zero is a copy of a fitted row, to hold its place."""
+        if self.weights is None or self.weights.all():
+            return self
+        rows = np.where(self.weights > 0, np.arange(len(self.weights)), self.weights.argmax())
+        declared = {
+            role: value.iloc[rows] if isinstance(value, pd.Series) else value
+            for role, value in self.declared.items()
+        }
+        return replace(
+            self, table=self.table.iloc[rows], target=self.target[rows], declared=declared
+        )
+
 
 def _to_arrow(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
+        column.dtype.pyarrow_dtype
+    ):
+        column = pa.array(column).to_pandas()
+    if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
+        column = column.cat.remove_unused_categories()
     try:
         array = pa.array(column, from_pandas=True)
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-        if not (pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType)):
+        is_vector = pa.types.is_list(kind) and pa.types.is_floating(kind.value_type)
+        if is_vector or not (pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType)):
             return array
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
         pass
@@ -184,7 +212,9 @@ def _to_arrow(column: pd.Series) -> pa.Array:
 def _rows_to_arrow(rows: TrainingRows) -> pa.Table:
     columns = {str(j): _to_arrow(column) for j, (_, column) in enumerate(rows.table.items())}
     columns["index"] = _to_arrow(pd.Series(rows.table.index.to_flat_index()))
-    columns["target"] = pa.array(pd.Series(rows.target))
+    columns["target"] = pa.array(
+        pd.Series(rows.target.tolist() if rows.target.dtype.kind == "T" else rows.target)
+    )
     if rows.weights is not None:
         columns["weight"] = pa.array(rows.weights)
     for role, value in rows.declared.items():
@@ -196,13 +226,15 @@ def _rows_to_arrow(rows: TrainingRows) -> pa.Table:
 def _rows_from_arrow(stored: pa.Table, header: dict[str, Any]) -> TrainingRows:
     frame = stored.to_pandas()
     table = frame.iloc[:, : len(header["columns"])].set_axis(header["columns"], axis=1)
+    table.attrs = {"decimal": header["decimal"]} if header.get("decimal") else {}
+    target = frame["target"].to_numpy(header["target_dtype"])
     declared = {
         role: frame[role] if at is None else table.columns[at]
         for role, at in header.get("declared", {}).items()
     }
     return TrainingRows(
         table.set_axis(pd.Index(frame["index"]).rename(None)),
-        frame["target"].to_numpy(header["target_dtype"]),
+        target.astype("T") if header.get("is_string_dtype") else target,
         frame["weight"].to_numpy() if "weight" in frame else None,
         header["declared_classes"],
         declared=declared,
@@ -238,7 +270,9 @@ def write_model(path: str | os.PathLike[str], model: SavedModel) -> None:
         "estimator": model.estimator,
         "parameters": {name: _plain(value) for name, value in model.parameters.items()},
         "columns": _plain(model.rows.table.columns),
-        "target_dtype": model.rows.target.dtype.str,
+        "target_dtype": "O" if model.rows.target.dtype.kind == "T" else model.rows.target.dtype.str,
+        "is_string_dtype": model.rows.target.dtype.kind == "T",  # NumPy 1 has no such dtype
+        "decimal": model.rows.table.attrs.get("decimal"),
         "declared_classes": model.rows.declared_classes,
         "declared": {
             role: None if isinstance(value, pd.Series) else list(model.rows.table).index(value)
@@ -249,7 +283,7 @@ def write_model(path: str | os.PathLike[str], model: SavedModel) -> None:
     arrays: list[NDArray[Any]] = []
     number = FORMAT if model.rows.declared else 1
     header = {"format": number} | {key: _encode(value, arrays) for key, value in header.items()}
-    state, rows = _encode(model.state, arrays), _rows_to_arrow(model.rows)
+    state, rows = _encode(model.state, arrays), _rows_to_arrow(model.rows.without_unfitted())
     with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(_HEADER, json.dumps(header))
         archive.writestr("state.json", json.dumps(state))
@@ -286,10 +320,13 @@ def _date_orders(archive: zipfile.ZipFile) -> dict[int, bool]:
     return {j: day_first for j, day_first in orders.items() if isinstance(day_first, bool)}
 
 
-def _read_archive(archive: zipfile.ZipFile) -> SavedModel:
+def _read_archive(archive: zipfile.ZipFile) -> SavedModel | None:
+    """The model, or None if its format is newer than this release."""
+    if member := archive.testzip():
+        raise zipfile.BadZipFile(f"{member!r} does not match its checksum")
     stored = json.loads(archive.read(_HEADER))
     if stored["format"] > FORMAT:
-        raise ValueError("a newer release of tabptm wrote it; upgrade to open it")
+        return None
     header = {key: _decode(value, archive) for key, value in stored.items()}
     rows = _rows_from_arrow(pa.ipc.open_file(archive.read("rows.arrow")).read_all(), header)
     if header["stamp"] == _stamp():
@@ -301,10 +338,18 @@ def _read_archive(archive: zipfile.ZipFile) -> SavedModel:
 
 def read_model(path: str | os.PathLike[str]) -> SavedModel:
     """Read a model file, or raise a `ValueError` that says why it cannot be read."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return _read_archive(archive)
-    except (zipfile.BadZipFile, KeyError, TypeError, EOFError) as error:
-        raise ValueError(f"{path} is not a saved tabptm model, or is damaged: {error}") from error
-    except ValueError as error:
-        raise ValueError(f"Cannot load {path}: {error}") from error
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                model = _read_archive(archive)
+        except MemoryError:
+            raise
+        except Exception as error:  # damage can surface as almost any error of zipfile or Arrow
+            raise ValueError(
+                f"{path} is not a saved tabptm model, or is damaged: {error}"
+            ) from error
+    if model is None:
+        raise ValueError(
+            f"Cannot load {path}: a newer release of tabptm wrote it; upgrade to open it"
+        )
+    return model

@@ -8,7 +8,9 @@ __all__ = ['Category', 'Text', 'is_ordered', 'Ordered']
 # %% ../../nbs/tables/05_categories.ipynb #80fcbad8
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,11 +19,12 @@ import pyarrow as pa
 
 from .. import tuned
 from ..compute.arrays import Values
-from .parsing import Cells, spell, to_number
+from .parsing import MISSING, NO, YES, Cells, gap_markers, spell, to_number
 from .words import Vocabulary, fit_vocabularies
 
 # %% ../../nbs/tables/05_categories.ipynb #9a6fd59b
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0{1,2})?")
+_PADDED_FRACTION = re.compile(r"(\d+[.,]\d*[1-9])0+")
 
 
 def _level(text: str, match_case: bool) -> str:
@@ -44,12 +47,52 @@ def _levels(cells: Cells, match_case: bool) -> list[str]:
     return cells.levels[match_case]
 
 
-@dataclass(frozen=True)
-class Category:
-    """Reads a column as the code of its level and, if there are many levels, as words too."""
+def _training_levels(cells: Cells, match_case: bool) -> list[str]:
+    gaps, texts = gap_markers(cells.counts), cells.counts
+    levels = []
+    for text, level in zip(texts, _levels(cells, match_case), strict=True):
+        padded = _PADDED_FRACTION.fullmatch(text) if text.endswith("0") else None
+        levels.append("" if text in gaps else text if padded and padded[1] in texts else level)
+    return levels
 
+
+def _other_spellings(known: Mapping[str, int]) -> dict[str, str]:
+    """The known level that each of some other spellings, in lower case, stands for."""
+    spellings = dict.fromkeys(MISSING, "") | {
+        level.casefold(): level for level in reversed(list(known))
+    }
+    answers = [words & spellings.keys() for words in (YES, NO)]
+    if all(answers):
+        for words, used in zip((YES, NO), answers, strict=True):
+            spellings |= dict.fromkeys(words - used, spellings[min(used)])
+    return spellings
+
+
+@dataclass(frozen=True)
+class _Levels:
     codes: dict[str, int]
     match_case: bool
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return _other_spellings(self.codes)
+
+    def levels(self, cells: Cells) -> list[str]:
+        """The level of each distinct text, as the training column spelt it."""
+        found = []
+        for text, level in zip(cells.distinct[0], _levels(cells, self.match_case), strict=True):
+            if text in self.codes and _PADDED_FRACTION.fullmatch(text):
+                level = text
+            found.append(
+                level if level in self.codes else self._spellings.get(level.casefold(), level)
+            )
+        return found
+
+
+@dataclass(frozen=True)
+class Category(_Levels):
+    """Reads a column as the code of its level and, if there are many levels, as words too."""
+
     vocabularies: list[Vocabulary]
     kind = "category"
     width = 1
@@ -57,7 +100,7 @@ class Category:
     @classmethod
     def fit(cls, cells: Cells) -> Self:
         match_case = _matches_case(cells.distinct[0])
-        spelt, counts = _levels(cells, match_case), Counter[str]()
+        spelt, counts = _training_levels(cells, match_case), Counter[str]()
         for level, count in zip(spelt, cells.counts.values(), strict=True):
             counts[level] += count
         levels = sorted(counts, key=lambda level: (-counts[level], level))
@@ -70,13 +113,18 @@ class Category:
         return reader
 
     def read(self, cells: Cells) -> Values:
-        codes = [self.codes.get(level, -1) for level in _levels(cells, self.match_case)]
+        codes = [self.codes.get(level, -1) for level in self.levels(cells)]
         return np.array(codes, dtype=np.float64)[cells.distinct[1], None]
 
     def read_words(self, cells: Cells) -> list[Any]:
         """For each vocabulary, the bag of the column's distinct texts."""
-        levels = _levels(cells, self.match_case)
-        return cells.bags or [vocabulary(levels) for vocabulary in self.vocabularies]
+        if cells.bags or not self.vocabularies:
+            return cells.bags
+        levels = self.levels(cells)
+        return [vocabulary(levels) for vocabulary in self.vocabularies]
+
+    def __str__(self) -> str:
+        return f"{len(self.codes):,} levels" + (", and their words" if self.vocabularies else "")
 
 # %% ../../nbs/tables/05_categories.ipynb #2e178595
 class Text(Category):
@@ -96,11 +144,9 @@ def is_ordered(dtype: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Ordered:
+class Ordered(_Levels):
     """Reads a column as the position of its level; any other cell is missing."""
 
-    positions: dict[str, int]
-    match_case: bool
     kind = "category"
     width = 1
 
@@ -109,10 +155,14 @@ class Ordered:
         column = cells.column
         if isinstance(column.dtype, pd.ArrowDtype):
             column = pa.array(column).to_pandas()
-        texts = list(map(spell, column.cat.categories))
-        match_case = _matches_case(texts)
-        return cls({_level(text, match_case): at for at, text in enumerate(texts)}, match_case)
+        scale = Cells(pd.Series([*column.cat.categories, None], dtype=object))
+        match_case = _matches_case(scale.distinct[0])
+        levels = np.array(_training_levels(scale, match_case), dtype=object)[scale.distinct[1][:-1]]
+        return cls({level: at for at, level in enumerate(levels)}, match_case)
 
     def read(self, cells: Cells) -> Values:
-        found = [self.positions.get(level, np.nan) for level in _levels(cells, self.match_case)]
+        found = [self.codes.get(level, np.nan) for level in self.levels(cells)]
         return np.array(found, dtype=np.float64)[cells.distinct[1], None]
+
+    def __str__(self) -> str:
+        return f"{len(self.codes):,} levels, in order"

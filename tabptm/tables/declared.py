@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Integers, Values
-from .parsing import Cells, date_order
+from .parsing import Cells, date_order, first_year_of
 from .targets import refuse_rows
 
 # Under "groups" or "time": a column's name, or a value for each row.
@@ -76,14 +76,11 @@ def _group_codes(cells: Cells) -> Integers:
 
 def _times(cells: Cells, day_first: bool | None) -> Values:
     is_date = cells.column.dtype.kind == "M"
-    if is_date:
-        times, unread = cells.days(None)
-    else:
-        times, unread = cells.numbers(".")
+    times, unread = cells.days(None, zone="UTC") if is_date else cells.numbers(".")
     if unread:
         try:
             order = date_order(cells.distinct[0]) if day_first is None else day_first
-            times, unread = cells.days(order)
+            times, unread = cells.days(order, first_year_of(cells.distinct[0]), "UTC")
         except ValueError as error:
             raise ValueError(f"Cannot read time: {error}") from error
     if unread:

@@ -11,9 +11,11 @@ import csv
 import difflib
 import io
 import logging
+import math
 import re
 import unicodedata
-from collections import Counter
+import zipfile
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,14 +23,16 @@ from itertools import chain, islice
 from pathlib import Path
 from statistics import median
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from .frames import check_size
-from .parsing import MISSING, parse_numbers
+from .frames import MAX_COLUMNS, check_size
+from .parsing import MISSING, NO_VALUE, Cells, to_number
 
 # %% ../../nbs/tables/09_files.ipynb #651fa21f
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
@@ -38,6 +42,9 @@ UNNAMED = "Unnamed: "  # as pandas calls a column without a header
 
 _SAMPLE_BYTES = 8 << 20
 _SAMPLE_ROWS = 100
+_MAX_NOTES = 20  # lines above the header, or below the totals
+_MAX_SUMMED_COLUMNS = 50
+_SEPARATORS = ",;\t|"
 _MAX_CELL_CHARACTERS = 16 << 20
 
 _Row = tuple[int, list[str]]  # line number, cells
@@ -55,7 +62,7 @@ class ReadOptions:
     separator : str, optional
         The character between the cells of a text file.
     sheet : str, optional
-        Sheet of a workbook. By default, the first with several rows and columns.
+        Sheet of a workbook. By default, the first visible one with several rows and columns.
     """
 
     encoding: str | None = None
@@ -84,12 +91,23 @@ def _detect_encoding(path: Path) -> str:
 def _detect_separator(lines: Sequence[str]) -> str:
     import clevercsv
 
+    for line in lines[:4]:  # a table that is far too wide is refused before the slow search
+        for separator in (mark for mark in _SEPARATORS if line.count(mark) >= MAX_COLUMNS):
+            check_size(1, len(next(csv.reader([line], delimiter=separator))))
     n_lines = max(4, 50_000 // max(map(len, lines), default=1))  # its time grows with the text
-    dialect = clevercsv.Sniffer().detect("".join(lines[:n_lines]), delimiters=list(",;\t|"))
+    dialect = clevercsv.Sniffer().detect("".join(lines[:n_lines]), delimiters=list(_SEPARATORS))
     return (dialect and dialect.delimiter) or ","
 
 
-def _text_rows(path: Path, options: ReadOptions) -> Iterator[_Row]:
+def _swallows_a_row(cells: list[str]) -> bool:
+    """Many programs write tabs without quoting, so two stray quotes can pair up across rows."""
+    return any(
+        cell.count("\t") >= max(len(cells) - 1, 1) and len(cell.splitlines()) > 1 for cell in cells
+    )
+
+
+def _text_rows(path: Path, options: ReadOptions, found: dict[str, str]) -> Iterator[_Row]:
+    """The rows of a text file. Its separator is noted in `found`."""
     encoding = options.encoding or _detect_encoding(path)
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
     line = 1
@@ -97,11 +115,13 @@ def _text_rows(path: Path, options: ReadOptions) -> Iterator[_Row]:
         with io.TextIOWrapper(pa.input_stream(path), encoding=encoding, newline="") as text:
             lines = (raw.replace("\0", "") for raw in text)  # padding of fixed-width exports
             sample = list(islice(lines, _SAMPLE_ROWS // 4))
-            separator = options.separator or _detect_separator(sample)
+            separator = found["separator"] = options.separator or _detect_separator(sample)
             reader = csv.reader(
                 chain(sample, lines), delimiter=separator, skipinitialspace=True, strict=True
             )
             for cells in reader:
+                if separator == "\t" and reader.line_num > line and _swallows_a_row(cells):
+                    raise csv.Error("it joins several rows")
                 yield line, cells
                 line = reader.line_num + 1
     except csv.Error as error:
@@ -112,7 +132,34 @@ def _text_rows(path: Path, options: ReadOptions) -> Iterator[_Row]:
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"cannot be read as {encoding}; give its --encoding ({error})") from error
 
-# %% ../../nbs/tables/09_files.ipynb #84868506
+# %% ../../nbs/tables/09_files.ipynb #5b8b4c9c
+_FORMULA_WITHOUT_VALUE = re.compile(
+    rb'<c (?![^>]*t="str")[^>]*?r="(\w+)"[^>]*>\s*<f[^>]*(?:/>|>[^<]*</f>)\s*(?:<v ?/>|<v></v>)?\s*</c>'
+)
+
+
+def _refuse_bare_formulas(path: Path, sheet: str) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return
+        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        ids = {
+            value
+            for each in sheets
+            if each.get("name") == sheet
+            for key, value in each.items()
+            if key.endswith("}id")
+        }
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = next(link.attrib["Target"] for link in links if link.get("Id") in ids)
+        cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    if b"<f" in cells and (formula := _FORMULA_WITHOUT_VALUE.search(cells)):
+        raise ValueError(
+            f"cell {formula[1].decode()} of sheet {sheet!r} holds a formula without its value; open "
+            "the workbook in a spreadsheet program and save it again"
+        )
+
+
 def _cell_text(cell: object) -> str:
     """Spell a workbook's cell as a CSV export would: 12, not 12.0."""
     if isinstance(cell, bool):
@@ -121,15 +168,17 @@ def _cell_text(cell: object) -> str:
 
 
 def _workbook_rows(path: Path, sheet: str | None) -> Iterator[_Row]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             names = workbook.sheet_names
             open_sheet = partial(workbook.get_sheet_by_name, load_merged_cells=False)
             if sheet is None:
-                sheets = map(open_sheet, names)
-                name = next((s.name for s in sheets if min(s.height, s.width) > 1), names[0])
+                listed = workbook.sheets_metadata
+                shown = [s.name for s in listed if s.visible == SheetVisibleEnum.Visible] or names
+                sheets = map(open_sheet, shown)
+                name = next((s.name for s in sheets if min(s.height, s.width) > 1), shown[0])
                 if len(names) > 1:
                     _log.warning(f"Reading sheet {name!r} of {path.name} (--sheet picks another).")
             else:
@@ -137,14 +186,36 @@ def _workbook_rows(path: Path, sheet: str | None) -> Iterator[_Row]:
             rows = open_sheet(name).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"this is not a readable workbook ({error})") from error
+    if zipfile.is_zipfile(path):
+        _refuse_bare_formulas(path, name)
     for line, row in enumerate(rows, start=1):
         yield line, [_cell_text(cell) for cell in row]
 
-# %% ../../nbs/tables/09_files.ipynb #1e1baff4
-def _header_position(rows: Sequence[list[str]]) -> int:
-    fullness = [sum(bool(cell.strip()) for cell in row[1:]) for row in rows]
+# %% ../../nbs/tables/09_files.ipynb #4f4c295e
+def _header_position(rows: Sequence[_Row]) -> int:
+    fullness = [sum(bool(cell.strip()) for cell in cells[1:]) for _, cells in rows]
     typical = median(fullness[len(fullness) // 2 :])
-    return next(i for i, filled in enumerate(fullness) if filled >= 0.75 * typical)
+    first, *later = (i for i, filled in enumerate(fullness) if filled >= 0.75 * typical)
+    # Years can head columns, so only a row with a single number looks like a note.
+    has_values = sum(map(_has_number, rows[first][1][1:])) == 1
+    for i in later[:_MAX_NOTES]:
+        (line, cells), below = rows[i], [cells for _, cells in rows[i + 1 :]]
+        stands_apart = has_values or line > rows[i - 1][0] + 1
+        if stands_apart and cells != rows[first][1] and _heads_numbers(cells, below):
+            return i
+    return first
+
+
+def _heads_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row is all words, and some column below it is all numbers."""
+    words = [cell.strip().lower() for cell in row[1:]]
+    if len(below) < 2 or any(map(_has_number, row)) or not NO_VALUE.isdisjoint(words):
+        return False
+    columns = (
+        [c for c in column if c.strip().lower() not in NO_VALUE]
+        for column in zip(*below, strict=False)
+    )
+    return any(column and all(map(_has_number, column)) for column in columns)
 
 
 def _column_names(header: Sequence[str], line: int) -> list[str]:
@@ -175,15 +246,55 @@ def _is_units_row(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     )
 
 
-def _ends_with_totals(table: pd.DataFrame) -> bool:
-    label = next(iter(table.iloc[-1].dropna()), "") if len(table) > 2 else ""
-    if not re.fullmatch(r"(grand )?(totals?|sum):?", label, flags=re.IGNORECASE):
-        return False
-    columns = (parse_numbers(column) for _, column in table.items())
-    return any(
-        numbers is not None and numbers[-1] >= 0.999 * np.nansum(np.abs(numbers[:-1])) > 0
-        for numbers in columns
-    )
+class _Sums:
+    """Adds up a table's columns of numbers, chunk by chunk, to recognise a row of totals."""
+
+    def __init__(self, names: list[str], rows: Sequence[list[str]]) -> None:
+        columns = zip(names, zip(*rows, strict=False), strict=False)
+        firsts = {
+            name: next((c for c in map(str.strip, cells) if c.lower() not in NO_VALUE), "x")
+            for name, cells in columns
+        }
+        self.names = [name for name, cell in firsts.items() if _is_amount(cell)][
+            :_MAX_SUMMED_COLUMNS
+        ]
+        self.total, self.largest, self.n_terms = np.zeros((3, len(self.names)))
+
+    def read(self, chunk: pd.DataFrame) -> NDArray[np.float64]:
+        numbers = np.empty((len(chunk), len(self.names)))
+        for j, name in enumerate(self.names):
+            cells = Cells(chunk[name])
+            numbers[:, j] = cells.bare(cells.unit).numbers(".")[0]
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def add(self, numbers: NDArray[np.float64]) -> None:
+        numbers = np.nan_to_num(numbers)
+        self.total += numbers.sum(axis=0)
+        self.largest = np.maximum(self.largest, np.abs(numbers).max(axis=0, initial=0))
+        self.n_terms += np.count_nonzero(numbers, axis=0)
+
+    def totals_row(self, last: pd.DataFrame) -> int | None:
+        """The position of the totals in the table's last chunk, if it has them."""
+        if last.empty:
+            return None
+        numbers = self.read(last)
+        at = int(np.flatnonzero(~np.isnan(numbers).all(axis=1)).max(initial=0))
+        if at < len(last) - 1 - _MAX_NOTES:
+            return None
+        self.add(numbers[:at])
+        row = numbers[at]
+        # A sum among the column's ordinary sizes could match by chance, unless to many digits.
+        tolerance = np.where(np.abs(row) > self.largest, 1e-3, np.where(row % 1, 1e-9, -1))
+        matches = (np.abs(row - self.total) <= tolerance * np.abs(row)) & (row != 0)
+        n_terms = self.n_terms[matches & (self.n_terms >= 2)]
+        is_plain = n_terms.sum() >= 6 or (
+            len(n_terms) and last.iloc[at].isna().any() and n_terms.max() >= 3
+        )
+        return at if is_plain else None
+
+
+def _is_amount(cell: str) -> bool:
+    return to_number(cell) is not None or re.fullmatch(r"\D{0,4}[\d.,]+\D*", cell) is not None
 
 
 def _text_frame(cells: list[str], names: list[str]) -> pd.DataFrame:
@@ -195,7 +306,7 @@ def _text_frame(cells: list[str], names: list[str]) -> pd.DataFrame:
     frame: pd.DataFrame = table.to_pandas()
     return frame
 
-# %% ../../nbs/tables/09_files.ipynb #4f4c295e
+# %% ../../nbs/tables/09_files.ipynb #7747c7ba
 def _without_empty_rows(rows: Iterator[_Row]) -> Iterator[_Row]:
     n_empty = n_inside = 0
     for row in rows:
@@ -213,32 +324,45 @@ def _table_chunks(rows: Iterator[_Row], chunk_cells: int) -> Iterator[pd.DataFra
     sample = list(islice(filled, _SAMPLE_ROWS))
     if not sample:
         raise ValueError("the file is empty")
-    (header_line, header), *body = sample[_header_position([cells for _, cells in sample]) :]
+    (header_line, header), *body = sample[_header_position(sample) :]
     if body and _is_units_row(body[0][1], [cells for _, cells in body[1:]]):
         _log.warning(f"Skipped line {body.pop(0)[0]}: it holds units, not values.")
     names = _column_names(header, header_line)
     width = len(names)
+    check_size(1, width)
     named_width = max(i + 1 for i, cell in enumerate(header) if cell.strip())
     chunk_size = max(chunk_cells // width, 1) * width
     pending: list[str] = []
+    sums = _Sums(names, [cells for _, cells in body if len(cells) >= named_width])
+    lines: deque[int] = deque(maxlen=_MAX_NOTES + 1)  # of the latest rows
+    ragged: tuple[int, int] | None = None  # an error, unless it turns out to be a footnote
     for line, cells in chain(body, filled):
         if len(cells) != width:
             if len(cells) < named_width or any(map(str.strip, cells[width:])):
-                raise ValueError(
-                    f"line {line} has {len(cells)} cell(s), but the header on line {header_line} "
-                    f"has {width}; mend or delete that line, or give the --separator"
-                )
+                ragged = ragged or (line, len(cells))
             cells = (cells + [""] * width)[:width]
         pending += cells
-        # Some rows wait for the last chunk, so that a totals row has something to add up.
+        lines.append(line)
+        if ragged and ragged[0] < lines[0]:
+            break
+        # Some rows wait for the last chunk, which must hold any totals and footnotes.
         if len(pending) >= chunk_size + _SAMPLE_ROWS * width:
-            yield _text_frame(pending[:chunk_size], names)
+            chunk = _text_frame(pending[:chunk_size], names)
+            sums.add(sums.read(chunk))
+            yield chunk
             del pending[:chunk_size]
     last = _text_frame(pending, names)
-    if _ends_with_totals(last):
-        _log.warning(f"Skipped line {line}: it holds totals, not values.")
-        last = last.iloc[:-1]
-    yield last
+    at = sums.totals_row(last)
+    totals_line = math.inf if at is None else lines[at - len(last)]
+    if ragged and ragged[0] < totals_line:
+        raise ValueError(
+            f"line {ragged[0]} has {ragged[1]} cell(s), but the header on line {header_line} has "
+            f"{width}; mend or delete that line, or give the --separator"
+        )
+    if at is not None:
+        notes = " Skipped the notes below it too." if at < len(last) - 1 else ""
+        _log.warning(f"Skipped line {totals_line}: it holds totals, not values.{notes}")
+    yield last.iloc[:at]
 
 # %% ../../nbs/tables/09_files.ipynb #5a04e03b
 def _pandas_type(arrow_type: pa.DataType) -> pd.ArrowDtype | None:
@@ -276,7 +400,16 @@ def list_row_groups(path: Path) -> list[RowGroup]:
     """List the row groups of a Parquet file, or of a folder of them, in order."""
     import pyarrow.dataset
 
-    dataset = pyarrow.dataset.dataset(path.resolve(), format="parquet", partitioning="hive")
+    open_dataset = partial(pyarrow.dataset.dataset, path.resolve(), format="parquet")
+    dataset = open_dataset(partitioning="hive")
+    if padded := set(re.findall(r"([^/=]+)=0\d+/", "\n".join(dataset.files))):  # as in zip=01234
+        keys = [
+            (key.name, pa.string() if key.name in padded else key.type)
+            for key in dataset.partitioning.schema
+        ]
+        dataset = open_dataset(
+            partitioning=pyarrow.dataset.partitioning(pa.schema(keys), flavor="hive")
+        )
     files = sorted(dataset.get_fragments(), key=lambda file: _natural_order(file.path))
     if not files:
         raise ValueError("the folder holds no Parquet files")
@@ -310,6 +443,7 @@ def read_chunks(
     -------
     iterator of DataFrame
         At least one chunk, all with the same columns. Except from Parquet, cells are text.
+        A text file's separator is in each chunk's `attrs`.
     """
     path, options = Path(path), options or ReadOptions()
     path.stat()  # a missing file gets the system's own message, whatever its format
@@ -322,7 +456,10 @@ def read_chunks(
         elif path.suffix.lower() in WORKBOOK_SUFFIXES:
             yield from _table_chunks(_workbook_rows(path, options.sheet), chunk_cells)
         else:
-            yield from _table_chunks(_text_rows(path, options), chunk_cells)
+            found: dict[str, str] = {}
+            for chunk in _table_chunks(_text_rows(path, options, found), chunk_cells):
+                chunk.attrs = {"separator": found["separator"]}
+                yield chunk
     except (ValueError, pa.ArrowException) as error:
         raise ValueError(f"{path}: {error}") from error
 

@@ -66,7 +66,10 @@ def _convert(X: Any) -> pd.DataFrame:
         return pd.DataFrame(X)
     _check_shape(tuple(X.shape))
     if hasattr(X, "to_pandas"):  # polars and PyArrow
-        return X.to_pandas()
+        if hasattr(X, "with_columns"):  # Arrow has no 128-bit integers; as text they stay exact
+            huge = [name for name, dtype in X.schema.items() if str(dtype).endswith("Int128")]
+            X = X.with_columns(X[name].cast(str) for name in huge) if huge else X
+        return X.to_pandas(integer_object_nulls=True)  # as floats, long codes would merge
     if sparse.issparse(X):
         X = X.toarray()
     array = X if np.ma.isMaskedArray(X) else np.asarray(X)

@@ -19,7 +19,14 @@ from numpy.typing import NDArray
 
 from .files import UNNAMED, match_names
 from .frames import MAX_CLASSES
-from .parsing import MISSING, decimal_mark, parse_numbers, to_number
+from tabptm.tables.parsing import (
+    TWO_READINGS,
+    Cells,
+    decimal_mark,
+    gap_markers,
+    parse_numbers,
+    to_number,
+)
 from .targets import MAX_WHOLE_NUMBER_CLASSES, detect_task
 
 # %% ../../nbs/tables/11_labelled.ipynb #cd6b782a
@@ -42,8 +49,7 @@ _log = logging.getLogger("tabptm")
 
 
 def _without_markers(text: "pd.Series[str]") -> "pd.Series[str]":
-    has_codes = text.str.fullmatch(r"[A-MO-Z][A-Za-z]|N[B-NP-Z]").any()  # EU or Mg, but not No
-    return text.mask(text.str.lower().isin(MISSING - {"na"} if has_codes else MISSING))
+    return text.mask(text.isin(gap_markers(text.fillna("").unique())))
 
 
 def _merge_spellings(labels: "pd.Series[str]") -> "pd.Series[str]":
@@ -62,21 +68,16 @@ def _merge_spellings(labels: "pd.Series[str]") -> "pd.Series[str]":
     return labels.replace(merged)
 
 
-def _mention_open_commas(column: "pd.Series[Any]") -> None:
-    texts = [cell for cell in column.head(2000) if isinstance(cell, str)]
-    with_comma = next((text for text in texts if "," in text), None)
-    if with_comma and decimal_mark(texts) is None:
-        _log.warning(
-            f"No cell shows a decimal mark, so the comma in {with_comma!r} marks thousands."
-        )
-
-
 def _read_target(
     column: "pd.Series[Any]", task: str | None, decimal: str
 ) -> tuple["pd.Series[Any]", str]:
     """Give the target, with gaps where a row has none, and the task."""
     text = _without_markers(column.astype("string").str.strip())
-    numbers = parse_numbers(column, decimal)
+    cells = Cells(column)
+    is_amount = task == "regression" or (task is None and text.nunique() > MAX_WHOLE_NUMBER_CLASSES)
+    numbers = parse_numbers(
+        cells.bare(cells.unit).column if is_amount and len(column) else column, decimal
+    )
     task = task or _detect_task(text, numbers)
     if task == "regression":
         if numbers is None:
@@ -89,6 +90,40 @@ def _read_target(
     if numbers is not None:  # among numbers, "-" and "unknown" are gaps too
         text = text.mask(np.isnan(numbers))
     return _merge_spellings(text), task
+
+# %% ../../nbs/tables/11_labelled.ipynb #ca2eeef8
+_OPEN_MARKS = {
+    ";": "[.,]",
+    "\t": ",",
+    "|": ",",
+}  # for each separator, the marks that it leaves open
+
+
+def _file_decimal(table: pd.DataFrame, used: Sequence[str]) -> str | None:
+    """The decimal mark that a file shows; an error if it shows none and a `used` column needs it."""
+    first_cells = table.head(100).to_numpy().flat
+    decimal = decimal_mark(cell for cell in first_cells if isinstance(cell, str))
+    marks = _OPEN_MARKS.get(table.attrs.get("separator", ""))
+    if decimal or not marks:
+        return decimal
+    open_cells = {}
+    for name, column in table.items():
+        marked = column[column.str.contains("[.,]", na=False)]
+        if marked.empty:
+            continue
+        is_open, cells = marked.str.fullmatch(TWO_READINGS), Cells(marked.head(2000))
+        closed = Cells(pd.concat([marked.head(1), marked[~is_open].head(2000)]))
+        if decimal := closed.bare(cells.unit).decimal:
+            return decimal
+        doubtful = marked[is_open & marked.str.contains(marks)]
+        if name in used and len(doubtful) and (cells.unit or to_number(doubtful.iloc[0])):
+            open_cells[name] = doubtful.iloc[0]
+    for name, cell in open_cells.items():
+        raise ValueError(
+            f"the mark in {cell!r}, in column {name!r}, could separate thousands or decimals, and no "
+            "cell says which; save the numbers without thousands separators, or with a fourth decimal"
+        )
+    return None
 
 # %% ../../nbs/tables/11_labelled.ipynb #ca276753
 @dataclass(frozen=True)
@@ -157,12 +192,8 @@ def split_target(
     if n_unnamed := int(table[unnamed].notna().any().sum()):
         _log.warning(f"Left out {n_unnamed} column(s) without a name.")
 
-    # If the target's cells all look like 1,234, the other columns say what the comma means.
-    cells = table.head(100).to_numpy().flat
-    decimal = decimal_mark(cell for cell in cells if isinstance(cell, str))
+    decimal = _file_decimal(table, [target, *X.columns])
     y, task = _read_target(table[target], task, decimal or ".")
-    if task == "regression" and decimal is None:
-        _mention_open_commas(table[target])
     labelled = y.notna()
     if not labelled.any():
         raise ValueError(f"no row has a value in the target column {target!r}")
@@ -178,5 +209,6 @@ def split_target(
             )
         sizes += f", classes: {n_classes:,}"
     _log.info(f"Taking {target!r} as {task} (--task overrides). {sizes}.")
+    X.attrs = {"decimal": decimal} if decimal else {}
     declared = {role: name if name in X else table[name][labelled] for role, name in named.items()}
     return LabelledTable(X, y.to_numpy(), target, task, declared)

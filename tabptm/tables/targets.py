@@ -68,6 +68,11 @@ def as_target(y: Any, n_rows: int | None = None) -> NDArray[Any]:
         raise ValueError("TabPTM requires y to be passed, but the target y is None.")
     # NumPy would turn the list ["a", nan] into two strings.
     target = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y).copy()
+    if target.ndim == 2 and target.shape[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array, but has {target.shape[1]:,} columns. For several targets, wrap "
+            "the model in scikit-learn's MultiOutputRegressor or MultiOutputClassifier."
+        )
     if target.ndim != 1 or target.dtype.kind == "c":
         from sklearn.utils.validation import column_or_1d  # slow to import, and seldom needed
 
@@ -107,7 +112,8 @@ def numeric_target(target: NDArray[Any]) -> NDArray[np.float64]:
     """Return a regression target as finite floats, reading text as a number column is read."""
     if target.dtype.kind in "fiub":
         return target.astype(np.float64)
-    numbers, unread = Cells(pd.Series(target.astype(str))).numbers(".")
+    cells = Cells(pd.Series(list(map(str, target))))
+    numbers, unread = cells.bare(cells.unit).numbers(".")
     if unread:
         raise ValueError(
             f"The target y must be numbers, but holds {unread[0]!r}. To predict labels, use "
