@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .estimators.importance import column_groups
 from .estimators.neighborhood import Neighborhood
 from .tables.schema import Schema
 from .tables.values import Table, stacked
@@ -61,11 +62,12 @@ class Explanation:
     rows : pandas.DataFrame
         The explained rows, as given.
     summary : pandas.DataFrame
-        For each row: `prediction`; for classes, its `probability`; `baseline`, the mean prediction
-        (or probability of that class) for training rows; `unusualness`, from 0 to 1; and
-        `out_of_range`, the columns whose value or level the training table never reached.
+        For each row: `prediction`; for classes, the `explained` class and its `probability`;
+        `baseline`, the mean prediction (or probability of that class) for training rows;
+        `unusualness`, from 0 to 1; and `out_of_range`, the columns whose value or level the
+        training table never reached.
     contributions : pandas.DataFrame
-        For each row and column, how far the column moved the prediction (or its probability). A
+        For each row and column, how far the column moved the prediction (or that probability). A
         row's contributions and its baseline add up to that figure.
     neighbors : pandas.DataFrame
         The nearest training rows, nearest first. The index holds the explained row's position,
@@ -77,14 +79,21 @@ class Explanation:
     contributions: pd.DataFrame
     neighbors: pd.DataFrame
 
+    def _figure(self, row: int) -> str:
+        """The number that a row's contributions explain, in words."""
+        facts = self.summary.iloc[row]
+        if "probability" not in facts:
+            return f"predicted {_brief(facts.prediction)}"
+        return f"probability of {_brief(facts.explained)} is {facts.probability:.2f}"
+
     def _headline(self, row: int) -> str:
         facts = self.summary.iloc[row]
-        chance = f" with probability {facts.probability:.2f}" if "probability" in facts else ""
+        outcome = f"; predicted {_brief(facts.prediction)}" if "probability" in facts else ""
         beyond = ", ".join(map(str, facts.out_of_range[:_N_COLUMNS_SHOWN]))
         return (
-            f"Row {self.rows.index[row]}: predicted {_brief(facts.prediction)}{chance} "
-            f"(baseline {facts.baseline:.4g}). More unusual than {facts.unusualness:.0%} of "
-            "training rows." + (f" Outside the training range: {beyond}." if beyond else "")
+            f"Row {self.rows.index[row]}: {self._figure(row)} (baseline {facts.baseline:.4g})"
+            f"{outcome}. More unusual than {facts.unusualness:.0%} of training rows."
+            + (f" Outside the training range: {beyond}." if beyond else "")
         )
 
     def _strongest(self, row: int, n_columns: int) -> NDArray[np.intp]:
@@ -153,9 +162,9 @@ class Explanation:
         ax.barh(range(len(sizes)), sizes, color=["C0" if size > 0 else "C1" for size in sizes])
         ax.set_yticks(range(len(sizes)), labels, parse_math=False)
         ax.axvline(0, color="black", linewidth=0.8)
-        prediction = _brief(self.summary["prediction"].iloc[row])
-        ax.set_title(f"Predicted {prediction}", parse_math=False)
-        moved = "its probability" if "probability" in self.summary else "the prediction"
+        figure = self._figure(row)
+        ax.set_title(figure[0].upper() + figure[1:], parse_math=False)
+        moved = "that probability" if "probability" in self.summary else "the prediction"
         ax.set_xlabel(f"contribution to {moved}")
         return ax
 
@@ -206,17 +215,30 @@ class Explainer:
         spread = order[((np.arange(_N_STARTS) + 0.5) * len(order) / _N_STARTS).astype(int)]
         self.starts, self.baseline = values[sample[spread]], outputs[spread].mean(axis=0)
 
-        self.used = np.unique(schema.source)
-        weight = np.bincount(schema.source, neighborhood.predictor.importances)[self.used] + 1e-12
-        self.step = np.minimum(np.argsort(np.argsort(-weight, kind="stable")), _MAX_OWN_STEPS)
-        self.share = weight / np.bincount(self.step, weight)[self.step]
+        metric = neighborhood.predictor.importances
+        self.groups, self.parts = column_groups(schema.source, metric, _MAX_OWN_STEPS)
 
     def _contributions(self, row: Table, output: int) -> NDArray[np.float64]:
-        groups = self.step[np.searchsorted(self.used, self.schema.source)]
-        credit = shapley_values(lambda v: self.predict(v)[:, output], row, self.starts, groups)
-        contributions = np.zeros(self.table.shape[1])
-        contributions[self.used] = credit[self.step] * self.share
-        return contributions
+        credit = shapley_values(lambda v: self.predict(v)[:, output], row, self.starts, self.groups)
+        of_values = credit[self.groups] * self.parts
+        return np.bincount(self.schema.source, of_values, self.table.shape[1]).astype(np.float64)
+
+    def _explained(self, outputs: NDArray[np.float64], label: Any) -> NDArray[np.intp]:
+        """Which column of each row's outputs to explain."""
+        labels = [] if self.classes is None else self.classes.tolist()
+        if label is None and len(labels) == 2:
+            label = min(reversed(labels), key=self.target.tolist().count)
+        if label is None:
+            return np.asarray(outputs.argmax(axis=1))
+        if label not in labels:
+            known = f"the classes are {labels[:20]}" if labels else "a regressor has no classes"
+            raise ValueError(f"Cannot explain label={label!r}: {known}.")
+        return np.full(len(outputs), labels.index(label))
+
+    def unusualness(self, values: Table) -> NDArray[np.float64]:
+        """The share of training rows that are less isolated than each of these rows."""
+        isolation = self.neighborhood.search(values, self.n_nearest)[0].mean(axis=1)
+        return np.asarray(np.searchsorted(self.isolation, isolation) / len(self.isolation))
 
     def _out_of_range(self, row: NDArray[np.float64]) -> list[Any]:
         beyond = self.schema.source[(row < self.low) | (row > self.high)]
@@ -233,19 +255,19 @@ class Explainer:
         index = pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
         return self.table.take(found).set_axis(index)
 
-    def explain(self, rows: pd.DataFrame, n_neighbors: int) -> Explanation:
+    def explain(self, rows: pd.DataFrame, n_neighbors: int, label: Any = None) -> Explanation:
         """Explain each of these rows, listing this many of its neighbours."""
         rows = rows.set_axis(self.table.columns, axis=1)
         values = self.schema.transform(rows)
         outputs = self.predict(values)
-        chosen, figure = outputs.argmax(axis=1), outputs.max(axis=1)
-        distances, indices = self.neighborhood.search(values, max(n_neighbors, self.n_nearest))
-        isolation = distances[:, : self.n_nearest].mean(axis=1)
+        chosen = self._explained(outputs, label)
+        figure = outputs[np.arange(len(rows)), chosen]
         summary: dict[str, Any] = {"prediction": figure}
         if self.classes is not None:
-            summary = {"prediction": self.classes[chosen], "probability": figure}
+            summary["prediction"] = self.classes[outputs.argmax(axis=1)]
+            summary |= {"explained": self.classes[chosen], "probability": figure}
         summary["baseline"] = self.baseline[chosen]
-        summary["unusualness"] = np.searchsorted(self.isolation, isolation) / len(self.isolation)
+        summary["unusualness"] = self.unusualness(values)
         summary["out_of_range"] = [self._out_of_range(row) for row in values.values]
         contributions = np.array(
             [self._contributions(values[at : at + 1], output) for at, output in enumerate(chosen)]
@@ -254,5 +276,5 @@ class Explainer:
             rows,
             pd.DataFrame(summary, index=rows.index),
             pd.DataFrame(contributions, index=rows.index, columns=rows.columns),
-            self._neighbors(distances[:, :n_neighbors], indices[:, :n_neighbors]),
+            self._neighbors(*self.neighborhood.search(values, n_neighbors)),
         )

@@ -30,7 +30,7 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
     categorical_features : list of str, int or bool, optional
         Columns to read as categories although they hold numbers: names, positions or a mask.
     extra_views : sequence, default=()
-        Views of your own to add to those of the full variant.
+        scikit-learn estimators, or views of your own, to blend with those of the full variant.
     device : str, default="auto"
         A PyTorch device such as "cpu" or "cuda". "auto" uses a GPU only for a large table.
     n_jobs : int, optional
@@ -41,7 +41,10 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
     Attributes
     ----------
     feature_importances_ : ndarray of shape (n_features_in_,)
-        The share of each column in the learnt metric.
+        Each column's share of the effect on held-out predictions. Computed on first use, at the
+        cost of a few fits.
+    found_ : dict
+        The columns that `fit` took for "groups" and for "time" without being told, if any.
     schema_ : Schema
         How each column is read, and why any is ignored. It shows as a table.
     n_features_in_ : int

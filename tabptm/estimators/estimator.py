@@ -9,9 +9,9 @@ __all__ = ['TableEstimator', 'TabPTMEstimator']
 import copy
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,8 +21,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .importance import as_shares, value_effects
 from .neighborhood import Neighborhood
 from .predictor import Predictor, fit_predictor
+from .rehearsal import Examples, Rehearsal
 from .storage import SavedModel, TrainingRows, write_model
 from ..explain import Explainer, Explanation
 from ..models import representation_of
@@ -117,8 +119,29 @@ def _joined(old: TrainingRows, new: TrainingRows) -> TrainingRows:
     target = as_target(np.concatenate(targets))
     return TrainingRows(table, target, weights, classes, old.day_first, declared)
 
+
+def _examples(
+    rows: TrainingRows,
+    schema: Schema,
+    values: Table,
+    y: NDArray[Any],
+    n_classes: int,
+    parameters: dict[str, Any],
+) -> Examples:
+    groups, time = read_declared(rows.table, rows.declared, rows.kept, rows.day_first)
+    hints = Hints(rows.table.columns[schema.source].tolist(), schema.dates, groups, time)
+    weights = None if (scaled := rows.scaled_weights) is None else scaled[rows.kept]
+    passed_on = ("variant", "checkpoint", "extra_views", "device", "n_jobs")
+    fit = partial(
+        fit_predictor,
+        n_levels=schema.n_levels,
+        seed=int(parameters["random_state"]),
+        **{name: parameters[name] for name in passed_on},
+    )
+    return Examples(values, y, n_classes, weights, hints, fit)
+
 # %% ../../nbs/estimators/07_estimator.ipynb #dcc59e6a
-_MADE_ON_FIRST_USE = ("_neighborhood", "_explainer")
+_MADE_ON_FIRST_USE = ("_neighborhood", "_explainer", "_importances", "_held_out_chances")
 _LEAST_WARNED_ROWS = 5  # in fewer, mostly missing or unseen cells may be chance
 _LEAST_WARNED_SHARE = 0.05  # of the metric; half an even share in a table of many columns
 
@@ -222,26 +245,23 @@ class TabPTMEstimator(TableEstimator):
         seed = self.random_state
         if not isinstance(seed, int | np.integer) or seed < 0:
             seed = check_random_state(seed).randint(2**31 - 1)
-        target, n_classes = self._encode_target(rows)
-        groups, time = read_declared(rows.table, rows.declared, rows.kept, rows.day_first)
-        table = rows.table.iloc[rows.kept]
-        schema, values = infer_schema(table, self.categorical_features, rows.day_first)
-        weights = rows.scaled_weights
-        predictor = fit_predictor(
-            values,
-            schema.n_levels,
-            target,
-            n_classes=n_classes,
-            hints=Hints(table.columns[schema.source].tolist(), schema.dates, groups, time),
-            variant=self.variant,
-            checkpoint=self.checkpoint,
-            sample_weight=None if weights is None else weights[rows.kept],
-            extra_views=self.extra_views,
-            seed=int(seed),
-            device=self.device,
-            n_jobs=self.n_jobs,
+        target = self._encode_target(rows)
+        schema, values = infer_schema(
+            rows.table.iloc[rows.kept], self.categorical_features, rows.day_first
         )
+        parameters = self.get_params(deep=False) | {"random_state": seed}
+        predictor = _examples(rows, schema, values, *target, parameters).fit()
         return self._adopt(rows, schema, predictor)
+
+    def _own_examples(self) -> Examples:
+        """The rows and parameters that this model was fitted with."""
+        rows, parameters = self._rows, self._fitted_parameters | {"n_jobs": self.n_jobs}
+        if not isinstance(seed := parameters["random_state"], int | np.integer) or seed < 0:
+            parameters["random_state"] = 0
+        values = self.schema_.transform(rows.table.iloc[rows.kept])
+        parameters["checkpoint"] = self.predictor_.checkpoint  # its file may be gone
+        parameters["device"] = self.predictor_.device
+        return _examples(rows, self.schema_, values, *self._encode_target(rows), parameters)
 
     def _adopt(self, rows: TrainingRows, schema: Schema, predictor: Predictor) -> Self:
         """Take on a fitted state, fresh from `fit` or from a file."""
@@ -262,7 +282,7 @@ class TabPTMEstimator(TableEstimator):
     def _values(self, X: Any) -> Table:
         table = super()._values(X)
         if len(table) >= _LEAST_WARNED_ROWS and (lost := self.schema_.mostly_lost(table)):
-            shares = self.feature_importances_
+            shares = self._by_column(self.predictor_.importances)
             least = min(_LEAST_WARNED_SHARE, 0.5 / len(shares))
             groups = self._rows.declared.get("groups")  # whose levels are meant to be new
             names = [self._columns[j] for j in lost if shares[j] >= least]
@@ -281,12 +301,36 @@ class TabPTMEstimator(TableEstimator):
             return self.predictor_
         return replace(self.predictor_, n_jobs=self.n_jobs)
 
+    def _by_column(self, of_values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.bincount(self.schema_.source, of_values, self.n_features_in_).astype(np.float64)
+
+    @property
+    def found_(self) -> dict[str, Hashable]:
+        """The columns that `fit` took for `"groups"` and for `"time"` without being told."""
+        check_is_fitted(self)
+        found = self.predictor_.found.items()
+        return {role: self._columns[self.schema_.source[at]] for role, at in found}
+
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each original column's share of the learnt metric; zero for an ignored column."""
+        """Each column's share of the effect on held-out predictions; computed on first use."""
         check_is_fitted(self)
-        shares = np.bincount(self.schema_.source, self.predictor_.importances, self.n_features_in_)
-        return shares.astype(np.float64)
+        return self._importances.copy()
+
+    @cached_property
+    def _importances(self) -> NDArray[np.float64]:
+        rehearsals, metric = self._own_examples().rehearse(), self.predictor_.importances
+        source, scale = self.schema_.source, self.predictor_.scale
+        effects = np.zeros(len(metric))
+        for each in rehearsals:
+
+            def predict(table: Table, each: Rehearsal = each) -> NDArray[np.float64]:
+                return each.predict(table) / scale  # so that a huge target can be squared
+
+            budget = 1 / len(rehearsals)
+            effects += value_effects(predict, each.table, source, metric, each.weights, budget)
+        # A table of a very few rows leaves none to hold out.
+        return as_shares(self._by_column(effects if effects.any() else metric))
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -334,7 +378,7 @@ class TabPTMEstimator(TableEstimator):
         table, target = rows.table.iloc[rows.kept], rows.target[rows.kept]
         return Explainer(self._outputs, self._neighborhood, self.schema_, table, target, classes)
 
-    def explain(self, X: Any, n_neighbors: int | None = None) -> Explanation:
+    def explain(self, X: Any, n_neighbors: int | None = None, *, label: Any = None) -> Explanation:
         """Give the reasons for each row's prediction. Meant for a few rows at a time.
 
         Parameters
@@ -343,6 +387,9 @@ class TabPTMEstimator(TableEstimator):
             The rows to explain.
         n_neighbors : int, optional
             How many training rows to list for each. By default 5, or all if there are fewer.
+        label : optional
+            For a classifier, the class whose probability to explain. By default, the rarer of two
+            classes; among more, each row's predicted class.
 
         Returns
         -------
@@ -350,7 +397,16 @@ class TabPTMEstimator(TableEstimator):
             The nearest training rows, each column's contribution, and how unusual each row is.
         """
         frame = self._matching_frame(X)
-        return self._explainer.explain(frame, _how_many(n_neighbors, len(self._explainer.table)))
+        k = _how_many(n_neighbors, len(self._explainer.table))
+        return self._explainer.explain(frame, k, label)
+
+    def unusualness(self, X: Any) -> NDArray[np.float64]:
+        """Return, for each row, the share of training rows that lie closer to their neighbours.
+
+        It is about 0.5 for a typical row, and near 1 where the model has little to go on.
+        """
+        values = self.schema_.transform(self._matching_frame(X))
+        return self._explainer.unusualness(values)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `tabptm.load`. **The file holds the training rows.**

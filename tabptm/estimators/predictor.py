@@ -36,6 +36,7 @@ from ..novelty.copies import Memory, merge_copies
 from ..tables.frames import MAX_CELLS
 from ..tables.targets import Task
 from ..tables.values import Table, as_table
+from ..views.estimator_view import CrossFitted
 from ..views.fitting import Hints, fit_full_context
 from ..views.full_representation import FullContext
 from ..views.problem import FitView
@@ -103,10 +104,19 @@ class Predictor:
         """Each value column's share of the metric."""
         return self.context.importances
 
+    @property
+    def found(self) -> dict[str, int]:
+        """The columns of values that were taken for `"groups"` and `"time"` without being told."""
+        return self.context.found if isinstance(self.context, FullContext) else {}
+
+    @property
+    def device(self) -> torch.device:
+        """Where the work is done."""
+        return self.checkpoint.weights["head.weight"].device
+
     def _threads(self, table: Table) -> AbstractContextManager[None]:
-        device = self.checkpoint.weights["head.weight"].device
         # For one row, setting up a pool would take a tenth of its time.
-        return threads(1 if len(table) == 1 else self.n_jobs, device)
+        return threads(1 if len(table) == 1 else self.n_jobs, self.device)
 
     def _in_chunks(self, function: Callable[[Table], Tensor], table: Table) -> Tensor:
         if len(table) == 1:
@@ -188,11 +198,11 @@ def fit_predictor(
     n_classes: int,
     hints: Hints | None = None,
     variant: str = "full",
-    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint: Checkpoint | str | os.PathLike[str] | None = None,
     sample_weight: Values | None = None,
-    extra_views: Sequence[FitView] = (),
+    extra_views: Sequence[Any] = (),
     seed: int = 0,
-    device: str = "auto",
+    device: str | torch.device = "auto",
     n_jobs: int | None = None,
 ) -> Predictor:
     """Fit the pipeline. `y` is class codes, all present, or finite numbers if `n_classes` is 0."""
@@ -203,8 +213,9 @@ def fit_predictor(
             f"With a column for each class and common level, the table has {cells:,} cells; "
             f"the limit is {MAX_CELLS:,}."
         )
-    with threads(1):
-        weights = load_checkpoint(variant, task, checkpoint)
+    if not isinstance(checkpoint, Checkpoint):
+        with threads(1):
+            checkpoint = load_checkpoint(variant, task, checkpoint)
     table, hints = as_table(rows), hints or Hints()
     declared = [column for column in (hints.groups, hints.time) if column is not None]
     compared = np.column_stack([table.values, *declared]) if declared else table.values
@@ -223,6 +234,11 @@ def fit_predictor(
         of_class = np.bincount(y, sample_weight) / np.bincount(y)
         offset, sample_weight = np.log(of_class), sample_weight / of_class[y]
 
+    standardised_by = () if n_classes else (mean, scale)
+    extra_views = [
+        CrossFitted(view, target, *standardised_by) if hasattr(view, "fit") else view
+        for view in ([extra_views] if hasattr(extra_views, "fit") else extra_views)
+    ]
     with threads(n_jobs, where), torch.no_grad():
         context = fit_context(
             representation_of(variant, task),
@@ -241,7 +257,7 @@ def fit_predictor(
     has_trend = isinstance(context, FullContext) and context.has_trend
     return Predictor(
         context,
-        weights if where == CPU else moved(weights, where),
+        checkpoint if where == CPU else moved(checkpoint, where),
         constant,
         offset,
         scale,

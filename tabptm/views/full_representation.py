@@ -134,6 +134,20 @@ class FullContext:
         moved = abs(float(self.future.drift[0])) * self.future.reach
         return moved > tuned.Folds.least_trend * vectors.typical_error
 
+    @property
+    def found(self) -> dict[str, int]:
+        """The columns of values that were taken for `"groups"` and `"time"` without being told."""
+        found = {"groups": self.new_groups.column} if self.new_groups else {}
+        if self.future and not self.future.is_declared:
+            found["time"] = cast(int, self.future.column)
+        return found
+
+    def is_new(self, table: Table, role: str) -> NDArray[np.bool_]:
+        """Which rows come from new groups, or later, by the column that was found for this role."""
+        if role == "groups":
+            return cast(NewGroups, self.new_groups).holds(table)
+        return cast(Future, self.future).ahead(table) > 0
+
     def chunk_rows(self) -> int:
         """How many rows to describe at a time."""
         return rows_per_chunk(self.indexes)
