@@ -333,6 +333,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                              'tabptm.effects.sparse_ridge.ridge': ( 'effects/sparse_ridge.html#ridge',
                                                                                     'tabptm/effects/sparse_ridge.py')},
             'tabptm.effects.terms': { 'tabptm.effects.terms.LevelTerm': ('effects/terms.html#levelterm', 'tabptm/effects/terms.py'),
+                                      'tabptm.effects.terms.LevelTerm._factor': ( 'effects/terms.html#levelterm._factor',
+                                                                                  'tabptm/effects/terms.py'),
                                       'tabptm.effects.terms.LevelTerm.factors': ( 'effects/terms.html#levelterm.factors',
                                                                                   'tabptm/effects/terms.py'),
                                       'tabptm.effects.terms.LevelTerm.places': ( 'effects/terms.html#levelterm.places',

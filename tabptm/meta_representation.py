@@ -141,5 +141,5 @@ def fit_paper_context(
         n_neighbors or (tuned.Paper.class_neighbors if n_classes else tuned.Paper.target_neighbors),
         None if n_classes else labels.double(),
         None if relative is None else torch.as_tensor(relative, device=device).float(),
-        np.bincount(sources, encoding.by_value(weights, len(sources))),
+        np.bincount(sources, encoding.by_value(weights, len(sources))).astype(float),
     )

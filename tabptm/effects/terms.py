@@ -31,17 +31,18 @@ class LevelTerm:
         """Each row's coefficient, or -1 if it has none."""
         return look_up(self.known, fingerprints(table.values[:, self.columns]))
 
+    def _factor(self, table: Table, places: Integers) -> Values:
+        return np.where(places >= 0, 1.0 if self.slope is None else table.values[:, self.slope], 0)
+
     def factors(self, table: Table) -> tuple[Integers, Values, sparse.sparray]:
         """Each row's level, the number that multiplies it, and each level's coefficients."""
         places = self.places(table)
-        factor = 1.0 if self.slope is None else table.values[:, self.slope]
-        return places.clip(0), factor * (places >= 0), sparse.eye_array(len(self.known))
+        return places.clip(0), self._factor(table, places), sparse.eye_array(len(self.known))
 
     def scores(self, table: Table, coefficients: Encoded) -> Values:
         """What this term adds to each row's estimate."""
         places = self.places(table)
-        factor = 1.0 if self.slope is None else table.values[:, self.slope]
-        return np.asarray(coefficients[places] * (factor * (places >= 0))[:, None])
+        return np.asarray(coefficients[places] * self._factor(table, places)[:, None])
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ def find_interactions(
     numbers: Sequence[int],
 ) -> list[tuple[list[int], int | None]]:
     """The columns and slope of the best terms between a column of `many` levels and another."""
-    settings, scores = tuned.Terms, []
+    settings = tuned.Terms
+    scores: list[tuple[float, tuple[list[int], int | None]]] = []
     many = many[: settings.most_interacting]
     codes = {j: np.unique(table.values[:, j], return_inverse=True)[1] for j in (*many, *categories)}
     for at, j in enumerate(many):
@@ -101,7 +103,7 @@ def find_interactions(
             crossed = np.unique(codes[j] * len(table) + codes[k], return_inverse=True)[1]
             if crossed.max() > settings.least_finer * max(codes[j].max(), codes[k].max()):
                 scores.append((agreement(crossed, residuals), ([j, k], None)))
-        slopes = [(agreement(codes[j], residuals * table.values[:, [k]]), k) for k in numbers]
-        scores += [(score, ([j], k)) for score, k in slopes]  # type: ignore[misc]
+        for k in numbers:
+            scores.append((agreement(codes[j], residuals * table.values[:, [k]]), ([j], k)))
     best = sorted(scores, key=lambda pair: -pair[0])[: settings.most_interactions]
     return [found for score, found in best if score > settings.least_agreement]

@@ -26,8 +26,8 @@ REPRESENTATION_VERSIONS = {name: tuned.representation_version(name) for name in 
 # Release 0.1.0 numbered its representations. These versions still hold all that they did, and the
 # full one has since gained entries at its end.
 _EXTENDS_FIRST_RELEASE = {
-    ("paper", 1): REPRESENTATION_VERSIONS["paper"],
-    ("full", 2): REPRESENTATION_VERSIONS["full"],
+    ("paper", 1): "2-53a7485e",
+    ("full", 2): "3-91d227b1",
 }
 _ADDED_ENTRIES = {"paper": 0, "full": 7}
 

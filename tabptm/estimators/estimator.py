@@ -134,11 +134,10 @@ def _examples(
     passed_on = ("variant", "checkpoint", "extra_views", "device", "n_jobs")
     fit = partial(
         fit_predictor,
-        n_levels=schema.n_levels,
         seed=int(parameters["random_state"]),
         **{name: parameters[name] for name in passed_on},
     )
-    return Examples(values, y, n_classes, weights, hints, fit)
+    return Examples(values, schema.n_levels, y, n_classes, weights, hints, fit)
 
 # %% ../../nbs/estimators/07_estimator.ipynb #dcc59e6a
 _MADE_ON_FIRST_USE = ("_neighborhood", "_explainer", "_importances", "_held_out_chances")

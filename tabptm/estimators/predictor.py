@@ -217,7 +217,7 @@ def fit_predictor(
         with threads(1):
             checkpoint = load_checkpoint(variant, task, checkpoint)
     table, hints = as_table(rows), hints or Hints()
-    declared = [column for column in (hints.groups, hints.time) if column is not None]
+    declared: list[Labels] = [column for column in (hints.groups, hints.time) if column is not None]
     compared = np.column_stack([table.values, *declared]) if declared else table.values
     kept, sample_weight, memory = merge_copies(compared, y, sample_weight)
     table, y, hints = table[kept], y[kept], hints.of(kept)

@@ -51,11 +51,12 @@ class Examples:
     """A training table, and how to fit a predictor to any of its rows."""
 
     table: Table
+    n_levels: Integers
     y: Labels
     n_classes: int
     weights: Values | None
     hints: Hints
-    fit_predictor: Callable[..., Predictor]  # with the schema's levels and the user's parameters
+    fit_predictor: Callable[..., Predictor]  # with the user's parameters
 
     def fit(self, rows: Integers | slice = slice(None)) -> Predictor:
         """The predictor of these rows, which knows only their classes."""
@@ -66,7 +67,8 @@ class Examples:
         weights = None if self.weights is None else self.weights[rows]
         return self.fit_predictor(
             self.table[rows],
-            y=y,
+            self.n_levels,
+            y,
             n_classes=n_classes,
             hints=self.hints.of(rows),
             sample_weight=weights,
@@ -84,7 +86,10 @@ class Examples:
 
         held = np.random.default_rng(0).permutation(np.flatnonzero(fold.held))[: 5 * ENOUGH_ROWS]
         weights = np.ones(len(held)) if self.weights is None else self.weights[held]
-        return Rehearsal(predict, self.table[held], self.y[held], weights)
+        table = self.table[held]
+        for j in np.flatnonzero(self.n_levels):  # as a schema of the fitted rows would read them
+            table.values[~np.isin(table.values[:, j], self.table.values[fold.seen, j]), j] = -1
+        return Rehearsal(predict, table, self.y[held], weights)
 
     def rehearse(self, groups: int | None = None, time: int | None = None) -> list[Rehearsal]:
         """Rehearse for new rows as declared, and also new in these columns of values."""

@@ -40,7 +40,7 @@ class Merged(NamedTuple):
     memory: Memory | None = None
 
 
-def chance_of_a_match(column: Values) -> float:
+def chance_of_a_match(column: Labels) -> float:
     """How likely two different rows are to hold the same value."""
     counts = np.unique(column, return_counts=True)[1]
     return float(counts @ (counts - 1) / max(len(column) * (len(column) - 1), 1))
@@ -62,7 +62,7 @@ def merge_copies(values: Values, y: Labels, weights: Values | None) -> Merged:
     if len(known) == len(y):
         return Merged(slice(None), weights)
     copies = pd.factorize(twins * len(y) + pd.factorize(y)[0])[0]  # and the same target
-    counts, totals = np.bincount(copies), np.bincount(copies, weights)
+    counts, totals = np.bincount(copies), np.bincount(copies, weights).astype(float)
     # With very few distinct rows, their counts could share a factor by chance.
     times = int(np.gcd.reduce(counts)) if len(counts) >= tuned.Copies.least_distinct else 1
     place = pd.Series(copies).groupby(copies).cumcount().to_numpy()

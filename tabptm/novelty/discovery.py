@@ -74,7 +74,7 @@ def find_time(
     """The column of values that most likely says when a row happened, if any."""
     settings = tuned.Discovery
     columns = dates or [
-        j for j in np.flatnonzero(n_levels == 0) if _counts_time(names[j], values[:, j])
+        j for j in np.flatnonzero(n_levels == 0).tolist() if _counts_time(names[j], values[:, j])
     ]
     medians = {}
     for j in columns:

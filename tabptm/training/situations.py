@@ -86,7 +86,8 @@ def in_the_future(plain: Situation, rng: np.random.Generator) -> Situation:
 # %% ../../nbs/training/02_situations.ipynb #5184f4d8
 def with_copies(plain: Situation, rng: np.random.Generator) -> Situation:
     """Weigh each known row as if it had been copied a few times."""
-    return replace(plain, weights=rng.geometric(rng.uniform(0.3, 0.9), plain.n_context) * 1.0)
+    counts = rng.geometric(rng.uniform(0.3, 0.9), plain.n_context)
+    return replace(plain, weights=counts.astype(float))
 
 
 def with_missing_columns(plain: Situation, rng: np.random.Generator) -> Situation:

@@ -65,7 +65,8 @@ class Future:
         """How far each row lies past the last training date."""
         if self.column is None:
             return np.zeros(len(table))
-        return np.nan_to_num((table.values[:, self.column] - self.last).clip(0, self.span))
+        ahead: Values = (table.values[:, self.column] - self.last).clip(0, self.span)
+        return np.nan_to_num(ahead)
 
 
 def no_later_than(table: Table, column: int | None, last: float) -> Table:
@@ -103,9 +104,7 @@ class FullContext:
     importances: Values
     reliance: Values  # the importances of the columns that a row is expected to have
     is_category: NDArray[np.bool_]
-    setting: list[
-        float
-    ]  # facts for the network: about groups, and the effects' share of the metric
+    setting: list[float]  # for the network: about groups, and the effects' share of the metric
     future: Future | None = None
     new_groups: NewGroups | None = None
 

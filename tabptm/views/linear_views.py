@@ -105,9 +105,9 @@ def _newton_step(logits: Encoded, hits: Encoded) -> tuple[Encoded, Encoded]:
 
 
 def _logistic_path(
-    rows: _Rows, weights: Encoded, hits: Encoded, penalties: Sequence[float]
+    rows: _Rows, weights: Encoded, targets: Encoded, penalties: Sequence[float]
 ) -> Path:
-    terms, n_loo, _ = rows
+    (terms, n_loo, _), hits = rows, targets
     shares = (hits @ weights / weights.sum()).clip(1e-6, 1 - 1e-6)[:, None]
     logits = np.log(shares / (1 - shares))
     for penalty in penalties:

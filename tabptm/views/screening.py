@@ -32,7 +32,7 @@ def _basis(problem: Problem, rows: slice) -> tuple[Encoded, Integers]:
 def _scores(basis: Encoded, feature: Integers, residuals: Values) -> tuple[Values, Values]:
     """Each feature's chi-squared score against these residuals, and its degrees of freedom."""
     scaled = (residuals / (residuals.std(0) + 1e-12)).astype(np.float32)
-    scores = np.bincount(feature, np.square(basis @ scaled).sum(1))
+    scores = np.bincount(feature, np.square(basis @ scaled).sum(1)).astype(float)
     return scores, np.bincount(feature, basis.any(1)).clip(1) * residuals.shape[1]
 
 # %% ../../nbs/views/17_screening.ipynb #8f26952d
@@ -61,8 +61,8 @@ def useful_features(problem: Problem) -> NDArray[np.bool_]:
         return everything
     rows = slice(-settings.most_rows, None)
     basis, feature = _basis(problem, rows)
-    targets = problem.targets[rows, -1:] if problem.task.is_regression else problem.targets[rows]
-    targets = (targets - targets.mean(0)).numpy(force=True)[:, : settings.most_targets]
+    tested = problem.targets[rows, -1:] if problem.task.is_regression else problem.targets[rows]
+    targets = (tested - tested.mean(0)).numpy(force=True)[:, : settings.most_targets]
     alone, freedom = _scores(basis, feature, targets)
 
     kept, residuals, scores = _stand_out(problem.information), targets, alone
