@@ -24,7 +24,8 @@ from numpy.typing import NDArray
 
 from .compute.atomic import atomic_write
 from .tables import files
-from .tables.parsing import MISSING, parse_numbers
+from .tables.cells import parse_numbers
+from .tables.parsing import MISSING
 from .tables.targets import TASKS, numeric_target
 
 # %% ../nbs/training/01_corpus.ipynb #ca14ae2b
@@ -65,6 +66,17 @@ def _table_path(folder: Path, name: str) -> Path:
     raise FileNotFoundError(f"The manifest lists {name!r}, but {folder} has no such table.")
 
 
+def _how_to_list(folder: Path) -> str:
+    tables = sorted(path for path in folder.iterdir() if path.suffix in (".csv", ".parquet"))
+    name = tables[0].stem if tables else "wine"
+    return (
+        f"{folder} has no {MANIFEST}. In each .csv or .parquet table, rename the column to predict "
+        f"to {TARGET!r}. Then write {folder / MANIFEST}: its first line is 'name,task', and each "
+        "table has a line with its file name, less the suffix, and its task, such as "
+        f"'{name},classification' or '{name},regression'."
+    )
+
+
 def list_tables(folder: str | os.PathLike[str], suite: str | None = None) -> list[TableInfo]:
     """List the tables of a corpus, in the manifest's order.
 
@@ -80,7 +92,7 @@ def list_tables(folder: str | os.PathLike[str], suite: str | None = None) -> lis
         raise FileNotFoundError(f"There is no folder {folder}.")
     if not (root / MANIFEST).is_file():
         if not (root.parent / MANIFEST).is_file() or suite not in (None, root.name):
-            raise FileNotFoundError(f"{folder} has no {MANIFEST} with the columns name and task.")
+            raise FileNotFoundError(_how_to_list(Path(folder)))
         root, suite = root.parent, root.name
     rows = _read_manifest(root / MANIFEST).to_dict("records")
     tables = [
@@ -115,7 +127,9 @@ def read_table(info: TableInfo) -> tuple[pd.DataFrame, NDArray[Any]]:
     else:
         frame = pd.read_parquet(info.path)
     if TARGET not in frame:
-        raise ValueError(f"{info.path} has no column {TARGET!r}.")
+        raise ValueError(
+            f"{info.path} has no column {TARGET!r}; give that name to the one to predict."
+        )
     frame = frame.dropna(subset=TARGET).reset_index(drop=True)
     target = frame.pop(TARGET)
     if info.task == "classification":

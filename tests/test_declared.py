@@ -147,9 +147,14 @@ def test_commands(tmp_path, monkeypatch, capsys, hints):
     scores = output("evaluate t.csv -t sick --groups Patient --ignore patient").out
     assert "5 folds of whole groups ('patient')" in scores
     assert float(scores.split("ROC AUC")[1].split()[0]) < 0.7
-    assert "forward in time ('day')" in output("evaluate t.csv -t sick --time day --report r.html").out
+    assert (
+        "forward in time ('day')" in output("evaluate t.csv -t sick --time day --report r.html").out
+    )
     assert "forward in time" in Path("r.html").read_text()
-    assert [(h.groups is None, h.time is None) for h in hints[4:6]] == [(False, True), (True, False)]
+    assert [(h.groups is None, h.time is None) for h in hints[4:6]] == [
+        (False, True),
+        (True, False),
+    ]
 
     output("fit t.csv -t sick --groups patient --time day -o m.tabptm")
     direct = output("predict t.csv t.csv -t sick --groups patient --time day").out

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import tabptm
-from tabptm.tables.parsing import parse_numbers
+from tabptm.tables.cells import parse_numbers
 from tabptm.tables.schema import infer_schema
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* are read as missing")

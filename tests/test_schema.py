@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from tabptm.tables.cells import parse_numbers
 from tabptm.tables.frames import as_frame
-from tabptm.tables.parsing import parse_numbers
 from tabptm.tables.schema import infer_schema
 
 pytestmark = pytest.mark.filterwarnings("error")

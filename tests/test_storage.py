@@ -130,7 +130,7 @@ def test_saved_state_names_no_module(path):
 def test_fitting_again_keeps_the_date_order(path, monkeypatch):
     X = pd.DataFrame({"day": [f"{k % 9 + 1}/3/2024" for k in range(40)]})
     with monkeypatch.context() as lenient_release:
-        lenient_release.setattr("tabptm.tables.schema.date_order", lambda texts: True)
+        lenient_release.setattr("tabptm.tables.quantities.date_order", lambda texts: True)
         model = TabPTMRegressor().fit(X, np.arange(40) % 9)
     model.save(path)
     edit_header(path, stamp=None)

@@ -29,10 +29,11 @@ from ..compute.arrays import Integers, Values
 from ..estimators.loading import Model
 from ..novelty.folds import Fold
 from ..predictions import predict_frame
+from ..tables.cells import Cells
 from ..tables.declared import read_declared
 from ..tables.labelled import LabelledTable
-from ..tables.parsing import Cells
-from ..tables.schema import Date, infer_schema
+from ..tables.quantities import Date
+from ..tables.schema import infer_schema
 
 # %% ../../nbs/commands/02_evaluation.ipynb #b71b8452
 def _deal_folds(y: NDArray[Any], n_folds: int, seed: int) -> NDArray[np.intp]:

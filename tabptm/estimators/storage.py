@@ -35,7 +35,8 @@ from ..tables.categories import Category, Ordered, Text
 from ..tables.declared import Declared
 from ..tables.encoding import Encoding
 from ..tables.parsing import spell
-from ..tables.schema import Date, Number, Schema, Vector
+from ..tables.quantities import Date, Number, Vector
+from ..tables.schema import Schema
 from ..tables.words import Topics, Vocabulary
 from ..views.blend import Blend, Calibration, LogView
 from ..views.designs import Design
@@ -174,7 +175,7 @@ class TrainingRows:
         return np.where(self.weights > 0, np.maximum(self.weights / self.weights.max(), 1e-30), 0)
 
     def without_unfitted(self) -> "TrainingRows":
-        """The same, but that each row of weight zero is a copy of a fitted row, to hold its place."""
+        """These rows, with a copy of a fitted row in the place of each row of weight zero."""
         if self.weights is None or self.weights.all():
             return self
         rows = np.where(self.weights > 0, np.arange(len(self.weights)), self.weights.argmax())

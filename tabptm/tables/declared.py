@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Integers, Values
-from .parsing import Cells, date_order, first_year_of
+from .cells import Cells
+from .dates import date_order, first_year_of
 from .targets import refuse_rows
 
 # Under "groups" or "time": a column's name, or a value for each row.

@@ -53,7 +53,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 def _convert(X: Any) -> pd.DataFrame:
     if isinstance(X, dict) and not sparse.issparse(X):  # one sparse format is a dict
-        return pd.DataFrame(X)
+        return pd.DataFrame(X if any(map(pd.api.types.is_list_like, X.values())) else [X])
     if isinstance(X, list | tuple):
         if all(isinstance(row, dict) for row in X):
             return pd.DataFrame(list(X))
@@ -85,7 +85,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     ----------
     X : table of shape (n_rows, n_columns)
         A pandas or polars DataFrame, a PyArrow table, a NumPy array, a SciPy sparse matrix, a list
-        of rows (lists or dicts) or a dict of columns.
+        of rows (lists or dicts), a dict of columns, or one row as a dict of single values.
 
     Returns
     -------
