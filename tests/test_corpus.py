@@ -1,4 +1,7 @@
 import json
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pandas as pd
 import pytest
@@ -23,7 +26,17 @@ def write(path, text):
 
 
 @pytest.fixture
-def pmlb(tmp_path, monkeypatch):
+def server(tmp_path, monkeypatch):
+    """The address of a local web server for the test's folder."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as web:
+        threading.Thread(target=web.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{web.server_port}"
+        web.shutdown()
+
+
+@pytest.fixture
+def pmlb(tmp_path, monkeypatch, server):
     """A folder laid out as PMLB's repository, which stands in for it."""
     root = tmp_path / "pmlb"
     table = FEATURES.assign(**{"1": [4, 7, 4], "target": [0.5, 1.5, 2.5]})
@@ -31,12 +44,12 @@ def pmlb(tmp_path, monkeypatch):
         folder = write(root / "datasets" / name / "metadata.yaml", METADATA).parent
         table.to_csv(folder / f"{name}.tsv.gz", sep="\t", index=False)
     write(root / "datasets/broken/metadata.yaml", "task: [")
-    monkeypatch.setattr(corpus, "PMLB_URL", root.as_uri())
+    monkeypatch.setattr(corpus, "PMLB_URL", f"{server}/pmlb")
     return root
 
 
 @pytest.fixture
-def openml(tmp_path, monkeypatch):
+def openml(tmp_path, monkeypatch, server):
     """Files that answer as OpenML's API does, for one suite of one table."""
     root = tmp_path / "openml"
     root.mkdir()
@@ -48,7 +61,7 @@ def openml(tmp_path, monkeypatch):
         {"index": "1", "name": "class", "data_type": "nominal", "is_target": "true", **flags},
         {"name": "id", "data_type": "numeric", "is_target": "false", **flags, "is_ignore": "true"},
     ]
-    description = {"id": "31", "name": "toy", "parquet_url": (root / "toy.pq").as_uri()}
+    description = {"id": "31", "name": "toy", "parquet_url": f"{server}/openml/toy.pq"}
     replies = {
         "study/toys": {"study": {"data": {"data_id": "31"}}},
         "data/list/data_name/toy/limit/2/status/active": {"data": {"dataset": [{"did": 31}]}},
@@ -57,7 +70,7 @@ def openml(tmp_path, monkeypatch):
     }
     for path, reply in replies.items():
         write(root / path, json.dumps(reply))
-    monkeypatch.setattr(corpus, "OPENML_URL", root.as_uri())
+    monkeypatch.setattr(corpus, "OPENML_URL", f"{server}/openml")
 
 
 def test_pmlb_tables_are_fetched_once(pmlb, tmp_path):
@@ -141,3 +154,12 @@ def test_a_feature_called_target_is_kept(tmp_path):
     add_table(tmp_path, "toy", FEATURES.assign(target=9), [1, 2, 3], task="regression")
     X, y = read_table(*list_tables(tmp_path))
     assert X["target_feature"].tolist() == [9, 9, 9] and y.tolist() == [1, 2, 3]
+
+
+def test_a_plain_folder_is_told_how_to_become_a_corpus(tmp_path):
+    write(tmp_path / "churn.csv", "x,left\n1,yes\n2,no\n")
+    with pytest.raises(FileNotFoundError, match="to 'target'.*'name,task'.*'churn,classification'"):
+        list_tables(tmp_path)
+    write(tmp_path / "manifest.csv", "name,task\nchurn,classification\n")
+    with pytest.raises(ValueError, match="churn.csv has no column 'target'; give that name"):
+        read_table(*list_tables(tmp_path))

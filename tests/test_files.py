@@ -259,3 +259,147 @@ def test_no_spelling_of_an_input_can_be_the_output(tmp_path):
             check_output(tmp_path / name, [source])
     with pytest.raises(ValueError, match="would change the input"):
         check_output(tmp_path / "out.parquet", [tmp_path])
+
+
+SALES = [[f"shop {i % 7}", str(i * 37 % 50 + 1), f"{100 + i * 7919 % 800}.25"] for i in range(30)]
+SOLD, TAKEN = (sum(float(row[j]) for row in SALES) for j in (1, 2))
+SUMS = ["Summe", f"{SOLD:.0f}", f"{TAKEN:.2f}"]
+
+
+def sales(*rows, separator=","):
+    return text(rows, ["shop", "sold", "taken"], separator)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [SUMS],
+        [["", "", SUMS[2]]],
+        [["合計", SUMS[1], f'"${TAKEN:,.0f}"']],
+        [["All", f"{SOLD / 30:.1f}", SUMS[2]]],
+        [["Total", "", f"{TAKEN + 500}"]],  # of more rows than are shown
+        [SUMS, [""], ["Source: the tills"], ["Printed", "2024", ""]],
+    ],
+    ids=["labelled", "bare", "rounded", "beside a mean", "filtered", "above footnotes"],
+)
+def test_totals_are_no_example(tmp_path, ending):
+    assert read(tmp_path, sales(*SALES, *ending)).to_numpy().tolist() == SALES
+
+
+def test_totals_with_points_for_thousands(tmp_path):
+    amounts = [*range(850, 3850, 100)]
+    rows = [["shop", "1,5", f"{n:,}".replace(",", ".")] for n in amounts]
+    total = ["Summe", "", f"{sum(amounts):,}".replace(",", ".")]
+    assert read(tmp_path, sales(*rows, total, separator=";")).to_numpy().tolist() == rows
+
+
+def test_unlabelled_totals_of_many_chunks(tmp_path):
+    (tmp_path / "t.csv").write_text(sales(*SALES * 20, ["", f"{20 * SOLD}", f"{20 * TAKEN}"]))
+    assert sum(map(len, read_chunks(tmp_path / "t.csv", chunk_cells=150))) == 600
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([SUMS, *SALES], "first row below the header holds totals"),
+        ([*SALES, SUMS, *SALES[:5]], "line 32 holds totals, but more numbers follow"),
+        ([*SALES, SUMS, *SALES, SUMS, ["All", f"{2 * SOLD}", f"{2 * TAKEN}"]], "subtotals"),
+    ],
+)
+def test_totals_elsewhere_are_refused(tmp_path, rows, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, sales(*rows))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        [[0] * 20 + [1] * 6 + [6]],
+        [[2**i for i in range(15)]],
+        [[4329.23, 4324.62, 4327.69], [47.511, 47.511, 47.512]],
+        [[0.5, 1.0, 1.5], [10, 20, 30]],
+    ],
+)
+def test_a_sum_by_chance_stays(tmp_path, columns):
+    table = pd.DataFrame(dict(zip("ab", columns, strict=False))).assign(name="x")
+    assert len(read(tmp_path, table.to_csv(index=False))) == len(table)
+
+
+def workbook(tmp_path, rows, hidden=()):
+    book = Workbook()
+    for row in hidden:
+        book.active.append(row)
+    sheet = book.create_sheet("Sales")
+    for row in rows:
+        sheet.append(row)
+    book.active.sheet_state, book.active = "hidden", sheet
+    book.save(tmp_path / "book.xlsx")
+    return read_table(tmp_path / "book.xlsx")
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        [],
+        [["Report", "Sales", "draft"], ["Author", "Kim", "Finance"], []],
+        [["Year", 2024, "final"]],
+        [["From", "2024-01-01", "2024-03-31"]],
+    ],
+)
+def test_a_workbooks_notes_and_hidden_sheets_are_passed_over(tmp_path, notes):
+    table = workbook(tmp_path, [*notes, ["shop", "sold", "taken"], *SALES], hidden=[["k", "v"]] * 3)
+    assert list(table) == ["shop", "sold", "taken"] and table.to_numpy().tolist() == SALES
+
+
+def test_years_can_head_columns(tmp_path):
+    table = read(tmp_path, text([["", "kg", "EUR"], *SALES], ["shop", "2023", "2024"]))
+    assert list(table) == ["shop", "2023", "2024"] and len(table) == 30
+
+
+def test_a_formula_without_its_value_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="cell B3 of sheet 'Sales' holds a formula"):
+        workbook(tmp_path, [["a", "b"], [1, 2], [3, "=A3*2"]])
+
+
+def test_stray_quotes_between_tabs_merge_no_rows(tmp_path):
+    rows = [*SALES[:3], ['"Big shop', "1", "2"], *SALES[3:], ['pipe 7"', "1", "2"]]
+    with pytest.raises(ValueError, match="line 5 has an unclosed or misplaced quote"):
+        read(tmp_path, sales(*rows, separator="\t"))
+    assert len(read(tmp_path, sales(*SALES, ['"two\nlines"', "1", "2"], separator="\t"))) == 31
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(";", "."), (";", ","), ("\t", ",")])
+def test_a_mark_that_the_file_leaves_open_is_refused(tmp_path, separator, mark):
+    rows = [["shop", str(i), f"1{mark}{800 + i}"] for i in range(150)]
+    for name in ("sold", "taken"):
+        with pytest.raises(ValueError, match="'taken', could separate thousands or decimals"):
+            split_target(read(tmp_path, sales(*rows, separator=separator)), name)
+    table = read(tmp_path, sales(*rows, ["shop", "2,5", "900"], separator=separator))
+    assert split_target(table, "taken").y[0] == {".": 1800, ",": 1.8}[mark]
+
+
+@pytest.mark.parametrize(
+    ("cells", "y"),
+    [
+        (["NA", "Europe", "Asia"], ["NA", "Europe", "Asia"]),
+        (["None", "Mild", None], ["None", "Mild"]),
+        (["NA", "Yes", "No"], ["Yes", "No"]),
+        ([f"{i}.5 kg" for i in range(12)], [i + 0.5 for i in range(12)]),
+        ([f"{i}:00:00" for i in range(20, 32)], [3600 * i for i in range(20, 32)]),
+    ],
+)
+def test_what_a_target_means(cells, y):
+    assert target(cells).y.tolist() == y
+
+
+def test_a_partition_keeps_its_leading_zero(tmp_path):
+    for code in ("01234", "99999"):
+        (tmp_path / f"zip={code}").mkdir()
+        pd.DataFrame({"n": [1]}).to_parquet(tmp_path / f"zip={code}" / "part.parquet")
+    assert read_table(tmp_path)["zip"].tolist() == ["01234", "99999"]
+
+
+def test_a_file_that_is_too_wide_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.delattr("clevercsv.Sniffer")
+    with pytest.raises(ValueError, match="200,000 columns; the limit is"):
+        read(tmp_path, ",".join(map(str, range(200_000))) + "\n")

@@ -3,18 +3,22 @@
 import datetime
 import io
 import json
+import os
 import pickle
 import shutil
+import stat
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
 import tabptm
 from tabptm import TabPTMClassifier, TabPTMRegressor
+from tabptm.compute.atomic import atomic_write
 from tabptm.estimators.storage import is_model_file, read_model
 from tabptm.views import fit_kernel_view
 
@@ -189,7 +193,7 @@ def test_loading_builds_only_listed_classes_and_never_unpickles(path):
 
 
 def own_view(problem):
-    return fit_kernel_view(problem, lambda standard, ranks: standard)
+    return fit_kernel_view(problem, p=2)
 
 
 def test_a_model_that_holds_code_is_not_saved(path):
@@ -211,3 +215,96 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         model.save(path)
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+PEOPLE = [f"p{i:02}@example.org" for i in range(60)]
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        *("category", "string", object),
+        *map(pd.ArrowDtype, [pa.dictionary(pa.int8(), pa.string()), pa.large_string()]),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("left_out", ["by slicing", "by weight"])
+def test_nothing_is_saved_of_rows_that_were_not_fitted(dtype, left_out, path):
+    people = pd.Series(PEOPLE, dtype=dtype)
+    X = pd.DataFrame({"email": people, "n": np.arange(60) % 7}).set_axis(
+        pd.CategoricalIndex(PEOPLE)
+    )
+    y = np.arange(60) + 0.123
+    rows, weights = (slice(40), None) if left_out == "by slicing" else (slice(60), y < 40)
+    model = TabPTMRegressor(categorical_features=["email"])
+    model.fit(X[rows], y[rows], weights, groups=people[rows]).save(path)
+    saved = path.read_bytes()
+    assert [name for name in PEOPLE if name.encode() in saved] == PEOPLE[:40]
+    assert y[39].tobytes() in saved and y[40].tobytes() not in saved
+    assert_array_equal(tabptm.load(path).kneighbors(X[:3])[1], model.kneighbors(X[:3])[1])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs Unix permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o640, None])
+def test_the_temporary_file_is_no_more_readable_than_its_target(mode, path):
+    if mode:
+        path.touch()
+        path.chmod(mode)
+    with atomic_write(path) as temporary:
+        temporary.write_text("rows")
+        while_writing = stat.S_IMODE(temporary.stat().st_mode)
+    in_the_end = stat.S_IMODE(path.stat().st_mode)
+    assert not while_writing & ~in_the_end and mode in (in_the_end, None)
+
+
+def test_parameters_set_after_fitting_change_no_saved_prediction(path):
+    X, y = orders()
+    weights = {"dear": 3}
+    model = TabPTMClassifier(class_weight=weights).fit(X, y)
+    weights["dear"] = 50
+    model.set_params(variant="paper", categorical_features=["shop"]).save(path)
+    assert_array_equal(tabptm.load(path).predict_proba(X), model.predict_proba(X))
+
+
+def test_damage_anywhere_is_an_error_or_harmless(path):
+    X, y = orders(20)
+    model = TabPTMClassifier(variant="paper").fit(X, y)
+    model.save(path)
+    good, expected, n_refused = path.read_bytes(), model.predict_proba(X), 0
+    # The zip's headers, at either end, have no checksum.
+    for at in [*range(0, 60, 2), *range(60, len(good), len(good) // 20), *range(-150, 0, 2)]:
+        damaged = bytearray(good)
+        damaged[at] ^= 0x5D
+        path.write_bytes(damaged)
+        try:
+            assert_array_equal(tabptm.load(path).predict_proba(X), expected)
+        except ValueError as error:
+            assert "is damaged" in str(error) and "\n" not in str(error)
+            n_refused += 1
+    assert n_refused > 40
+
+
+def test_a_string_dtype_target_comes_back(path):
+    X, y = orders()
+    model = TabPTMClassifier().fit(X, y.astype(np.dtypes.StringDType()))
+    model.save(path)
+    assert_array_equal(tabptm.load(path).predict(X), model.predict(X), strict=True)
+
+
+def test_units_and_vectors_are_read_alike_after_fitting_again(path):
+    i = np.arange(40)
+    X = pd.DataFrame(
+        {
+            "weight": [f"{k * 7 % 23},5 kg" for k in i],
+            "point": [np.array([k % 5, k / 3]) for k in i],
+            "pair": [(k % 3, k % 4) for k in range(40)],
+            "tags": [["red", "big", "old"][: k % 4] for k in i],
+            "span": pd.to_timedelta(i % 9 * 7, "h"),
+        }
+    )
+    model = TabPTMRegressor().fit(X, i * 7 % 23 + i % 5)
+    model.save(path)
+    assert_array_equal(tabptm.load(path).predict(X), model.predict(X))
+    edit_header(path, stamp=None)
+    with pytest.warns(UserWarning, match="fitted again"):
+        assert_array_equal(tabptm.load(path).predict(X), model.predict(X))

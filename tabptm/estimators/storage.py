@@ -189,9 +189,8 @@ class TrainingRows:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
-    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
-        column.dtype.pyarrow_dtype
-    ):
+    in_arrow = getattr(column.dtype, "pyarrow_dtype", None)
+    if in_arrow is not None and pa.types.is_dictionary(in_arrow):
         column = pa.array(column).to_pandas()
     if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
         column = column.cat.remove_unused_categories()
@@ -213,15 +212,15 @@ def _to_arrow(column: pd.Series) -> pa.Array:
 def _rows_to_arrow(rows: TrainingRows) -> pa.Table:
     columns = {str(j): _to_arrow(column) for j, (_, column) in enumerate(rows.table.items())}
     columns["index"] = _to_arrow(pd.Series(rows.table.index.to_flat_index()))
-    columns["target"] = pa.array(
-        pd.Series(rows.target.tolist() if rows.target.dtype.kind == "T" else rows.target)
-    )
+    target = rows.target.tolist() if rows.target.dtype.kind == "T" else rows.target
+    columns["target"] = pa.array(pd.Series(target))
     if rows.weights is not None:
         columns["weight"] = pa.array(rows.weights)
     for role, value in rows.declared.items():
         if isinstance(value, pd.Series):
             columns[role] = _to_arrow(value)
-    return pa.table(columns)
+    # A copy: Arrow would pad a slice of a longer column with the cells that follow it.
+    return pa.table(columns).take(np.arange(len(rows.table)))
 
 
 def _rows_from_arrow(stored: pa.Table, header: dict[str, Any]) -> TrainingRows:
