@@ -151,10 +151,11 @@ def test_the_training_column_settles_the_mark(fitted, cell, number):
         (["800.5", "4000.25"], ["1.250"]),  # the mark says one thing, the range another
         (["0.5", "4000.25"], ["1,250", "0,5"]),  # the next row contradicts the training column
         (["0,5", "4000,25"], ["1.250", "0.5"]),
+        ([40.5, 900.0], ["2,687", "140,010"]),  # the range reads one comma in two ways
     ],
 )
 def test_a_mark_that_stays_open_is_refused(fitted, new):
-    with pytest.raises(ValueError, match=f"'x'.*'{new[0]}' could be"):
+    with pytest.raises(ValueError, match=f"'x': '({'|'.join(new)})' could be"):
         read(fitted, new)
 
 
@@ -183,7 +184,7 @@ def test_any_spelling_of_a_new_date(cell):
     assert_array_equal(read(DAYS, [cell]), read(DAYS, [pd.Timestamp("2001-10-16")]))
 
 
-@pytest.mark.parametrize("placeholder", [[], ["9999-12-31"]])
+@pytest.mark.parametrize("placeholder", [[], ["2200-12-31"]])
 def test_a_short_year_falls_among_the_training_dates(placeholder):
     births = [*pd.date_range("1900", "1960", 30).strftime("%F"), *placeholder]
     assert first(births, ["25/03/55", "25/03/01"]) == first(births, ["1955-03-25", "1901-03-25"])

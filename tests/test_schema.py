@@ -147,6 +147,7 @@ def test_times_keep_the_training_zones_local_hour():
     assert_allclose(read(DAYS, DAYS.tz_localize("Asia/Tokyo")), read(DAYS))
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 parses no year past 2262")
 def test_dates_with_gaps_and_far_years():
     dates = [datetime.date(1500, 1, 2), None, datetime.date(9999, 12, 31)]
     assert np.isnan(read(dates)).all(axis=1).tolist() == [False, True, False]

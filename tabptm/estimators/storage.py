@@ -32,6 +32,7 @@ from ..meta_representation import PaperContext
 from ..neighbors.partitions import Index, Partition
 from ..novelty.copies import Memory
 from ..tables.categories import Category, Ordered, Text
+from ..tables.cells import Cells
 from ..tables.declared import Declared
 from ..tables.encoding import Encoding
 from ..tables.parsing import spell
@@ -189,14 +190,14 @@ class TrainingRows:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
-    in_arrow = getattr(column.dtype, "pyarrow_dtype", None)
-    if in_arrow is not None and pa.types.is_dictionary(in_arrow):
-        column = pa.array(column).to_pandas()
+    column = Cells(column).column  # an Arrow dictionary becomes a categorical
     if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
         column = column.cat.remove_unused_categories()
     try:
         array = pa.array(column, from_pandas=True)
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if array.type == pa.string_view():  # which Arrow cannot copy
+            return pa.array(array.to_pylist(), pa.large_string())
         is_vector = pa.types.is_list(kind) and pa.types.is_floating(kind.value_type)
         if is_vector or not (pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType)):
             return array

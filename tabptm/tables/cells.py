@@ -48,7 +48,10 @@ class Cells:
     """
 
     def __init__(self, column: pd.Series) -> None:
-        self.column = column
+        # An Arrow dictionary is held as a categorical, which pandas 2 factorises correctly too.
+        in_arrow = getattr(column.dtype, "pyarrow_dtype", None)
+        is_dictionary = in_arrow is not None and pa.types.is_dictionary(in_arrow)
+        self.column = pa.array(column).to_pandas().rename(column.name) if is_dictionary else column
         # Kept by a category's reader, which would otherwise do this work to fit and again to read.
         self.levels: dict[bool, list[str]] = {}
         self.bags: list[Any] = []

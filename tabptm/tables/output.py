@@ -16,6 +16,7 @@ from typing import TextIO
 import pandas as pd
 import pyarrow as pa
 
+from ..compute.atomic import atomic_write
 from .files import PARQUET_SUFFIXES
 
 # %% ../../nbs/tables/15_output.ipynb #57f067d4
@@ -69,10 +70,15 @@ def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
     import pyarrow.parquet as pq
 
     tables = (pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks)
-    first = next(tables).replace_schema_metadata()
-    with pq.ParquetWriter(path, first.schema) as writer:
+    first = next(tables)
+    # Before pandas 3, a chunk's column of text has no type if all its cells are empty.
+    schema = pa.schema(
+        (field.name, pa.string() if field.type == pa.null() else field.type)
+        for field in first.schema
+    )
+    with pq.ParquetWriter(path, schema) as writer:
         for table in chain([first], tables):
-            writer.write_table(table.cast(first.schema))
+            writer.write_table(table.cast(schema))
 
 
 def write_chunks(chunks: Iterable[pd.DataFrame], path: str | Path | None = None) -> None:
@@ -88,10 +94,6 @@ def write_chunks(chunks: Iterable[pd.DataFrame], path: str | Path | None = None)
     if path is None:
         _write_text(chunks, sys.stdout, ",")
         return
-    from tabptm.compute.atomic import (
-        atomic_write,
-    )  # loads PyTorch, which check_output can do without
-
     path = Path(path)
     check_output(path, suffixes=TABLE_SUFFIXES)
     suffix = path.suffix.lower()

@@ -93,8 +93,13 @@ class Number:
     def _is_plausible(self, number: Any) -> Any:
         return (self.least / _REACH <= abs(number)) & (abs(number) <= self.greatest * _REACH)
 
-    def _choose(self, text: str, in_column: str | None, in_table: str | None) -> float | None:
-        """Read a cell, given the decimal marks that its new column and its new table demand."""
+    def _choose(
+        self, text: str, in_column: str | None, in_table: str | None, so_far: dict[bool, bool]
+    ) -> float | None:
+        """Read a cell, given the decimal marks that its new column and its new table demand.
+
+        `so_far` notes whether a comma (key True) and a point have been read as thousands.
+        """
         usual = self.decimal or "."
         number = to_measure(text, usual)
         if number is None:
@@ -113,6 +118,8 @@ class Number:
             is_open, shown = other in plausible and not in_column, in_column
         else:
             is_open, shown = not (self.decimal or self.is_whole), in_column or in_table
+        is_large = number != to_measure(text, "," if "," in text else ".")
+        is_open |= so_far.setdefault("," in text, is_large) != is_large
         if is_open or (shown and to_measure(text, shown) != number):
             raise ValueError(
                 f"{text!r} could be {to_measure(text, '.'):g} or {to_measure(text, ','):g}, and "
@@ -135,7 +142,7 @@ class Number:
         if self._is_ordinary(cells):
             numbers, unread = cells.numbers(".")
         else:
-            choose = partial(self._choose, in_column=cells.decimal, in_table=in_table)
+            choose = partial(self._choose, in_column=cells.decimal, in_table=in_table, so_far={})
             numbers, unread = cells.each(choose)
         if unread and cells.mostly(looks_like_date):
             raise ValueError(

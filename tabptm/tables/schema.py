@@ -16,10 +16,9 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from .categories import Category, Ordered, Text, is_ordered
+from .categories import Category, Ordered, Text
 from .cells import Cells
 from .dates import looks_like_date, to_days
 from .frames import as_frame, is_numeric_matrix
@@ -42,11 +41,6 @@ def _number_or_reason(
         if not np.isnan(numbers).any() and len(np.unique(numbers)) == len(numbers):
             return _IDENTIFIER
     return reader if varies else _CONSTANT
-
-
-def _is_categorical(dtype: Any) -> bool:
-    in_arrow = isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype)
-    return in_arrow or isinstance(dtype, pd.CategoricalDtype)
 
 
 def _are_long_codes(cells: Cells) -> bool:
@@ -92,8 +86,8 @@ def _fit_reader(
     cells: Cells, is_number: bool, is_marked: bool, decimal: str | None, day_first: bool | None
 ) -> Reader | str:
     """The reader for a column that is not of a plain numeric dtype, or the reason to ignore it."""
-    is_categorical = _is_categorical(cells.column.dtype)
-    if is_ordered(cells.column.dtype):
+    is_categorical = isinstance(cells.column.dtype, pd.CategoricalDtype)
+    if is_categorical and cells.column.cat.ordered:
         return Ordered.fit(cells) if len(cells.counts) > 1 else _CONSTANT
     if is_marked or (is_categorical and is_number):
         return Category.fit(cells, is_declared=True)
