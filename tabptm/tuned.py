@@ -236,16 +236,7 @@ class Linear:
     most_rows = 32_768  # a sample of this size estimates so few coefficients well enough
     most_logistic_classes = 12  # each class needs a solve of its own
     ridge_penalties = (100, 20, 4, 0.8, 0.1, 0.005)  # tried until the leave-one-out error rises
-    logistic_penalties = (
-        8,
-        2.5,
-        0.8,
-        0.3,
-        0.1,
-        0.025,
-        0.005,
-        0.001,
-    )  # closer: one Newton step each
+    logistic_penalties = (8, 2.5, 0.8, 0.3, 0.1, 0.025, 0.005, 0.001)  # one Newton step each
     grouped_factors = (16, 4)  # on the first penalty, for two more before it if rows come in groups
     most_leverage = 0.99  # the leave-one-out formula divides by 1 minus the leverage
     least_variance = 1e-4  # of a label; a Newton step divides by it
@@ -258,7 +249,7 @@ class Blocks:
     whole_rows = 200  # a table up to this size is a single block
     small_rows = 4000  # a table up to this size gets the small blocks
     small_size = 256  # rows in a block; a solve costs the cube of this
-    large_size = 448  # a larger table repays larger blocks
+    large_size = 320  # a larger table repays larger blocks, but no larger than this
     least_count = 2  # blocks in a step
     most_small_count = 8  # bounds a step's cost
     most_large_count = 6  # fewer, as each costs more
@@ -267,6 +258,7 @@ class Blocks:
     step_rows = (2000, 6000)  # between these sizes the number of steps rises
     class_steps = (8, 12)  # classes also need more steps
     target_steps = (6, 12)  # the same, for a numeric target
+    quick_steps = 6  # for the context of new groups, which gained nothing from more
     random_rows = 1000  # up to this size random blocks are dense enough, and none is local
     random_fraction = 4  # above it, one block in this many is random
 
@@ -295,9 +287,7 @@ class Sharpening:
     power = 1.5  # on that ratio: above 1, a few steps go a long way
     last_power = 0.7  # shorter, so that the result does not hang on one draw
     last_steps = 2  # how many steps are shorter
-    most_change = (
-        4  # the largest factor in one step, so that a noisy draw cannot throw a weight far
-    )
+    most_change = 4  # the largest factor in a step, so that a noisy draw cannot throw a weight far
     noise_range = (3e-4, 10)  # keeps the solve well conditioned, and some signal in it
 
 # %% ../nbs/reference/06_tuned.ipynb #b4325fd1
@@ -346,9 +336,7 @@ class Product:
     proposals = 32  # pairs of a parent and a column that a round offers
     entry_gain = 20  # the best of very many useless terms gains about this much
     staying_gain = 10  # lower, so that a term does not go in and out
-    gain_per_target = (
-        2  # added to both for each further target, which adds to a useless term's gain
-    )
+    gain_per_target = 2  # added to both for each further target, as a useless term then gains more
     most_added = 48  # terms in a round
     most_kept = 384  # a round's Gram matrix costs the square of this
     penalty = 0.3  # on each coefficient, so that terms that repeat each other can be solved
@@ -380,6 +368,7 @@ class Vectors:
 
     class_neighbors = 12  # found for each class
     target_neighbors = 24  # found for a numeric target
+    search_effort = 1 / 16  # the network makes little of a neighbour more or less
     ranks = (0, 1, 2, 4, 7, 11)  # the sorted distances that are read; those between add little
     mean_over = (1, 3, 8, 24)  # neighbours' labels are averaged from very local to broad
     logistic_views = ("additive", "logarithmic")  # their small probabilities mean something
@@ -412,6 +401,7 @@ class Facts:
     loss_offset = 0.005  # keeps the logarithm finite for a table that is solved
     class_error_offset = 0.01  # the same, for a class
     share_offset = 1e-4  # the same, for a very rare class's share
+    unit_level = 0.99  # larger errors are capped, so that one wild row cannot set the typical error
     least_unit = 1e-4  # added to the typical error, which other entries are divided by
     error_levels = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)  # the errors' shape, tails included
 
@@ -450,12 +440,14 @@ class Episodes:
 class Situations:
     """What is done to an episode's rows, for the default variant."""
 
-    shares = (0.16, 0.1, 0.03, 0.08)  # groups, the future, copies, missing columns; the rest plain
+    shares = (0.14, 0.12, 0.03, 0.08)  # groups, the future, copies, missing columns; the rest plain
     skewed_share = 0.15  # of numeric targets, which become counts or claims
     most_group_size = 15  # times 2; most groups are small
     most_copied = 0.8  # of the columns, which stay the same within a group
     known_group_share = 0.3  # of grouped episodes, which predict rows of the same groups
     future_range = (0.1, 0.4)  # how far the rows to predict go on, as a share of the known ones
+    trend_share = 0.4  # of numeric targets with a future, which get a steady trend
+    most_trend = 10  # over the known rows, in the target's standard deviations
     most_hidden = 0.5  # of a row's cells
 
 # %% ../nbs/reference/06_tuned.ipynb #d1ef1a1d

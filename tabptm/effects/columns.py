@@ -49,7 +49,7 @@ def _with_curves(table: Table, numbers: Encoding) -> Table:
 
 @dataclass(frozen=True)
 class Effects:
-    """Computes a table's effects: the total, then each summary's. Build one with `fit_effects`."""
+    """Computes a table's effects: the total, then each summary's. An `EffectFitter` builds it."""
 
     numbers: Encoding
     terms: list[Term]
@@ -163,6 +163,7 @@ class EffectFitter:
         scaled = targets * np.sqrt(weights)[:, None]
         self.shares = [share_between_levels(codes, scaled) for codes in self.codes]
         self.scaled = scaled.astype(np.float32)
+        self.solved: list[tuple[list[Encoded], list[Values]]] = []  # first of all rows
         self.columns = list(dict.fromkeys([*many, *(bag.column for bag in table.bags)]))
         self.owned = [
             [at for at, term in enumerate(self.terms) if term.columns[:1] == [column]]
@@ -183,7 +184,8 @@ class EffectFitter:
     ) -> list[Effects]:
         """Effects from all rows, and then from each subset of them."""
         subsets = [np.ones(len(self.targets), bool), *subsets]
-        solved = parallel_map(self._solve, subsets)
+        whole = self.solved[:1]
+        solved = self.solved = whole + parallel_map(self._solve, subsets[len(whole) :])
         bare = [Summary(own, np.empty(0), np.empty(0)) for own in self.owned]
         parts = Effects(self.numbers, self.terms, solved[0][0], bare).parts(self.wide_sample)
         axes = list(map(_principal_axes, parts))

@@ -62,6 +62,15 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         names = frame.columns.tolist()
         if names == self._columns:
             return frame
+        if hasattr(self, "feature_names_in_") and len(set(self._columns)) == len(self._columns):
+            # An ignored column may be absent, and the keys of a dict have no order to keep.
+            given, ignored = set(names), self.schema_.reasons
+            wanted = [
+                name for j, name in enumerate(self._columns) if name in given or j not in ignored
+            ]
+            is_dict = isinstance(X, dict) and given == set(wanted)
+            if names == wanted or is_dict:
+                return frame.reindex(columns=self._columns)
         if set(names) == set(self._columns) and len(names) == len(self._columns):
             moved = [new for new, old in zip(names, self._columns, strict=True) if new != old]
             raise ValueError(
@@ -285,7 +294,7 @@ class TabPTMEstimator(TableEstimator):
             least = min(_LEAST_WARNED_SHARE, 0.5 / len(shares))
             groups = self._rows.declared.get("groups")  # whose levels are meant to be new
             names = [self._columns[j] for j in lost if shares[j] >= least]
-            if names := [name for name in names if isinstance(groups, pd.Series) or name != groups]:
+            if names := [name for name in names if name != getattr(groups, "name", groups)]:
                 warnings.warn(
                     f"Most cells of {', '.join(map(repr, names[:10]))} are empty, unreadable or "
                     "unseen in training, and the model relies on them.",

@@ -28,7 +28,7 @@ class Neighborhood:
 
     def search(self, queries: Table, k: int) -> tuple[Values, Integers]:
         """Distances to the `k` nearest training rows, and their row numbers."""
-        with threads(self.predictor.n_jobs):
+        with threads(self.predictor.n_jobs, self.predictor.device):
             found, places = nearest(self.predictor.points(queries), self.points, k)
         return found.to("cpu", torch.float64).numpy(), self.order[places.numpy(force=True)]
 

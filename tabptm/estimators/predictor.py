@@ -31,7 +31,7 @@ from tabptm.compute.runtime import (
 from .checkpoints import Checkpoint, load_checkpoint
 from .support import Support, fit_support
 from ..meta_representation import PaperContext, fit_paper_context, is_learnable
-from ..models import NORMAL_SCORES, interpolate_quantiles, representation_of
+from ..models import NORMAL_SCORES, interpolate_quantiles, representation_of, widen_quantiles
 from ..novelty.copies import Memory, merge_copies
 from ..tables.frames import MAX_CELLS
 from ..tables.targets import Task
@@ -166,7 +166,11 @@ class Predictor:
         if not len(levels):
             return means
         asked = torch.tensor([*tuned.Support.width_levels, *levels], dtype=torch.float64)
-        found = interpolate_quantiles(torch.from_numpy(outputs[:, 1:]), asked).numpy()
+        quantiles = torch.from_numpy(outputs[:, 1:])
+        if isinstance(self.context, FullContext) and self.context.future:
+            shifts = torch.from_numpy(self.scale * self.context.shifts(table))
+            quantiles = widen_quantiles(quantiles, shifts)
+        found = interpolate_quantiles(quantiles, asked).numpy()
         return np.hstack([means, support.snapped(found[:, 2:], found[:, 1] - found[:, 0])])
 
     def mean(self, rows: Table | Values) -> Values:

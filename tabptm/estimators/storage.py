@@ -41,7 +41,7 @@ from ..tables.schema import Schema
 from ..tables.words import Topics, Vocabulary
 from ..views.blend import Blend, Calibration, LogView
 from ..views.designs import Design
-from ..views.full_representation import FullContext, Future, NewGroups
+from ..views.full_representation import FullContext, Future, Known, NewGroups
 from ..views.judging import Judgement
 from ..views.kernel_solves import CellSmoother
 from ..views.kernel_views import Embedding, KernelView
@@ -84,6 +84,7 @@ _CLASSES: dict[str, Any] = {
     "judgement": Judgement,
     "full_context": FullContext,
     "future": Future,
+    "known": Known,
     "new_groups": NewGroups,
     "ordered": Ordered,
     "vocabulary": Vocabulary,

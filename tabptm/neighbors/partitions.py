@@ -93,33 +93,33 @@ class Index:
         return found, self.row_numbers[places]
 
 
-def build_index(rows: Tensor, p: Norm = 1, among: Tensor | None = None) -> Index:
+def build_index(rows: Tensor, p: Norm = 1, among: Tensor | None = None, effort: float = 1) -> Index:
     """Index `rows`, or only the row numbers `among` them.
 
     The search is exact up to `tuned.Search.exact_rows`. Above, a query scans about
-    `scanned_rows`, of which an index over some of the rows gets its share.
+    `scanned_rows`, of which an index over some of the rows gets its share. `effort` scales both.
     """
     numbers = torch.arange(len(rows), device=rows.device) if among is None else among
     # A single cell is always scanned whole, so it needs no centre.
     centres, n_probes = rows.new_empty(0, rows.shape[1]), 1
     edges = np.array([0, len(numbers)], np.intp)
-    if len(rows) > tuned.Search.exact_rows and runs_compiled(rows):
+    if len(rows) > effort * tuned.Search.exact_rows and runs_compiled(rows):
         _, cells, is_first = partition(rows[numbers], tuned.Search.cell_rows)
-        n_probes = max(
-            tuned.Search.scanned_rows * len(cells) // len(rows), tuned.Search.least_probes
-        )
+        scanned = int(effort * tuned.Search.scanned_rows)
+        n_probes = max(scanned * len(cells) // len(rows), tuned.Search.least_probes)
         centres, numbers = rows[numbers[cells]].mean(1), numbers[cells[is_first]]
         edges = np.cumsum([0, *is_first.sum(1).tolist()], dtype=np.intp)
     return Index(column_major(rows[numbers]), numbers, p, edges, column_major(centres), n_probes)
 
 
 def index_by_class(
-    rows: Tensor, labels: Tensor, n_classes: int, p: Norm = 1, seed: int = 0
+    rows: Tensor, labels: Tensor, n_classes: int, p: Norm = 1, seed: int = 0, effort: float = 1
 ) -> list[Index]:
     """One index for each class's rows; a single one for a numeric target (`n_classes` 0)."""
     # A tie goes to the row met first, and tables often arrive sorted by their label.
     order = torch.as_tensor(np.random.default_rng(seed).permutation(len(rows)), device=rows.device)
     if not n_classes:
-        return [build_index(rows, p, order)]
+        return [build_index(rows, p, order, effort)]
     by_class = order[labels[order].argsort(stable=True)]
-    return [build_index(rows, p, among) for among in by_class.split(labels.bincount().tolist())]
+    parts = by_class.split(labels.bincount().tolist())
+    return [build_index(rows, p, among, effort) for among in parts]

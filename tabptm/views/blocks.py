@@ -55,10 +55,13 @@ def make_schedule(problem: Problem, p: float) -> Schedule:
         size, count = min(settings.small_size, n_rows // 2), min(wanted, settings.most_small_count)
     else:
         size, count = settings.large_size, min(wanted, settings.most_large_count)
+    n_steps = int(np.interp(n_rows, settings.step_rows, steps))
+    if problem.is_quick:
+        size, n_steps = min(size, settings.small_size), min(n_steps, settings.quick_steps)
+        count = min(count, max(count // 2, settings.least_count))
     n_random, rounded = count, math.floor if p == fine_norm else math.ceil
     if n_rows > settings.random_rows:
         n_random = rounded(count / settings.random_fraction)
-    n_steps = int(np.interp(n_rows, settings.step_rows, steps))
     prior_strength = _prior_strength(problem, p == fine_norm)
     return Schedule(size, n_random, count - n_random, n_steps, prior_strength)
 

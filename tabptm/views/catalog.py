@@ -32,7 +32,8 @@ class MetricFit(KernelFit):
 def _fit_metric_view(problem: Problem) -> MetricFit:
     fit = fit_kernel_view(problem, p=1)
     points = fit.view.embed(problem.standard, problem.rank)
-    indexes = index_by_class(points, problem.labels, problem.task.n_classes)
+    effort = tuned.Vectors.search_effort
+    indexes = index_by_class(points, problem.labels, problem.task.n_classes, effort=effort)
     return MetricFit(**vars(fit), indexes=indexes)
 
 # %% ../../nbs/views/13_catalog.ipynb #49d1907a
@@ -57,7 +58,8 @@ def _has_classes(problem: Problem) -> bool:
 
 def _suits_products(problem: Problem) -> bool:
     few_classes = problem.task.n_classes <= tuned.Linear.most_logistic_classes
-    return few_classes and len(problem.targets) > tuned.Product.least_rows
+    is_large = len(problem.targets) > tuned.Product.least_rows
+    return few_classes and is_large and not problem.is_quick
 
 
 VIEWS = (

@@ -26,11 +26,12 @@ from ..novelty.folds import Fold, group_folds, shuffled_groups, time_folds
 from ..tables.encoding import UNUSED
 from ..tables.values import Table, fingerprints
 from .catalog import METRIC_VIEW, MetricFit, fit_views
-from .full_representation import FullContext, Future, NewGroups, no_later_than
-from .judging import judge_views, leave_one_out
+from .full_representation import FullContext, Future, Known, NewGroups, no_later_than
+from .judging import Judgement, judge_views, leave_one_out
 from .problem import Fit, FitView, Problem, fit_log_scale, make_problem
 from .refitting import fit_drift, held_out_by_folds
 from .screening import useful_features
+from .vectors import TargetVectors
 
 # %% ../../nbs/views/20_fitting.ipynb #e3d44d04
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class _Training:
     many: list[int]  # categories of many levels, and numbers that are codes
     time: Values | None
     time_column: int | None
+    dates: Sequence[int]
     is_time_declared: bool
     extra_views: Sequence[FitView]
     seed: int
@@ -89,6 +91,7 @@ class _Columns(NamedTuple):
     sources: Values  # for each effect, the share of each value column in it
     effects: Effects | None = None
     of_the_past: Sequence[Effects] = ()  # one for each forward fold
+    fitter: EffectFitter | None = None
 
 
 def _reach(column: Values, folds: Integers) -> float:
@@ -98,12 +101,11 @@ def _reach(column: Values, folds: Integers) -> float:
     return float(np.mean(np.bincount(codes)[codes] > np.bincount(cells)[cells]))
 
 
-def _add_effects(training: _Training, groups: Integers | None, forward: list[Fold]) -> _Columns:
-    table, n_levels, rng = (
-        training.table,
-        training.n_levels.copy(),
-        np.random.default_rng(training.seed),
-    )
+def _add_effects(
+    training: _Training, groups: Integers | None, forward: list[Fold], fitter: EffectFitter | None
+) -> _Columns:
+    table, n_levels = training.table, training.n_levels.copy()
+    rng = np.random.default_rng(training.seed)
     folds = (rng.permutation(len(table)) if groups is None else groups) % tuned.Effects.folds
     doubtful = {*training.many, *(() if groups is None else np.flatnonzero(n_levels).tolist())}
     reach = {j: _reach(table.values[:, j], folds) for j in doubtful}
@@ -112,8 +114,10 @@ def _add_effects(training: _Training, groups: Integers | None, forward: list[Fol
     if not many and not table.bags:
         return _Columns(table.values, n_levels, np.empty((0, len(n_levels))))
 
-    weights = np.ones(len(table)) if training.sample_weight is None else training.sample_weight
-    fitter = EffectFitter(table, n_levels, training.targets, weights / weights.mean(), many, rng)
+    if fitter is None:
+        given = training.sample_weight
+        weights = np.ones(len(table)) if given is None else given / given.mean()
+        fitter = EffectFitter(table, n_levels, training.targets, weights, many, rng)
     held = [folds == number for number in np.unique(folds)]
     subsets = [*(~rows for rows in held), *(fold.seen for fold in forward)]
     effects, *others = fitter.fit(subsets, [groups is None] * len(held) + [False] * len(forward))
@@ -121,9 +125,8 @@ def _add_effects(training: _Training, groups: Integers | None, forward: list[Fol
     values = np.pad(table.values, [(0, 0), (0, len(sources))])
     for rows, without_them in zip(held, others, strict=False):
         values[rows, len(n_levels) :] = without_them(table[rows])
-    return _Columns(
-        values, np.pad(n_levels, (0, len(sources))), sources, effects, others[len(held) :]
-    )
+    n_levels = np.pad(n_levels, (0, len(sources)))
+    return _Columns(values, n_levels, sources, effects, others[len(held) :], fitter)
 
 # %% ../../nbs/views/20_fitting.ipynb #78b4292c
 def _screened_problem(
@@ -162,6 +165,7 @@ def _fit_future(
     problem: Problem,
     fits: dict[str, Fit],
     folds: list[Fold],
+    of_the_past: Judgement,
 ) -> Future:
     time, column = cast(Values, training.time), training.time_column
     lasts = np.array([time[fold.seen].max() for fold in folds])
@@ -180,8 +184,20 @@ def _fit_future(
     estimates = {name: estimate + drifted for name, estimate in held_out.estimates.items()}
     judgement = judge_views(problem, fits, held_out._replace(estimates=estimates))
     first, last, reach = float(np.nanmin(time)), float(np.nanmax(time)), float(ahead.max())
+    excess = 0.0
+    now, before = judgement.vectors, of_the_past.vectors
+    if isinstance(now, TargetVectors) and isinstance(before, TargetVectors):
+        excess = max(now.typical_error**2 - before.typical_error**2, 0)
     return Future(
-        column, last, last - first, reach, drift, doubt, judgement, training.is_time_declared
+        column,
+        last,
+        last - first,
+        reach,
+        drift,
+        doubt,
+        judgement,
+        excess,
+        training.is_time_declared,
     )
 
 
@@ -203,33 +219,50 @@ def _near_pairs(indexes: list[Index], order: Integers) -> Integers:
     return order[np.vstack(pairs).T]
 
 
-def _for_new_groups(
-    training: _Training, neighbors: Integers, importances: Values
-) -> NewGroups | None:
-    values = training.table.values
-    column = find_groups(values, training.n_levels, training.targets, neighbors, importances)
+def _is_the_date(training: _Training, column: int) -> bool:
+    """Whether this column of values comes from a date that never falls as time goes on."""
+    order = cast(Values, training.time).argsort()
+    return any(
+        j is not None
+        and training.names[j] == training.names[column]
+        and not (np.diff(training.table.values[order, j]) < 0).any()
+        for j in (*training.dates, training.time_column)
+    )
+
+
+def _prepare_for_new_groups(
+    training: _Training, context: FullContext, order: Integers, fitter: EffectFitter | None
+) -> None:
+    values, near = training.table.values, _near_pairs(context.indexes, order)
+    column = find_groups(values, training.n_levels, training.targets, near, context.importances)
     if column is None:
-        return None
+        return
     known, groups = np.unique(fingerprints(values[:, [column]]), return_inverse=True)
-    context = _fit_one_context(training, groups)
-    return None if context is None else NewGroups(column, known, context)
+    if context.future and _is_the_date(training, column):
+        context.future.dates = Known(column, known)
+    elif second := _fit_one_context(training, groups, fitter, is_quick=True):
+        context.new_groups = NewGroups(Known(column, known), second)
 
 
-def _fit_one_context(training: _Training, groups: Integers | None) -> FullContext | None:
+def _fit_one_context(
+    training: _Training,
+    groups: Integers | None,
+    fitter: EffectFitter | None = None,
+    is_quick: bool = False,
+) -> FullContext | None:
     """The context for rows of other `groups`; or, without any, for rows like the training rows."""
     if groups is not None:
         groups = shuffled_groups(groups, np.random.default_rng(training.seed))
     forward = [] if training.time is None else time_folds(training.time, groups)
-    columns = _add_effects(training, groups, forward)
+    columns = _add_effects(training, groups, forward, fitter)
     if (problem := _screened_problem(training, columns, groups)) is None:
         return None
-    fits, folds = (
-        fit_views(problem, training.extra_views),
-        [] if groups is None else group_folds(groups),
-    )
+    problem.is_quick = is_quick
+    fits = fit_views(problem, training.extra_views)
     held_out = leave_one_out(problem, fits)
-    if folds:
+    if groups is not None and (folds := group_folds(groups)):
         held_out, _ = held_out_by_folds(problem, fits, folds, lambda _, rows: columns.values[rows])
+    judgement = judge_views(problem, fits, held_out)
 
     metric, is_category = cast(MetricFit, fits[METRIC_VIEW]), training.n_levels > 0
     shares = problem.encoding.by_value(metric.shares, len(columns.n_levels))
@@ -241,18 +274,17 @@ def _fit_one_context(training: _Training, groups: Integers | None) -> FullContex
         columns.effects,
         problem.encoding,
         {name: fit.view for name, fit in fits.items()},
-        judge_views(problem, fits, held_out),
+        judgement,
         metric.indexes,
         None if (problem.row_weights == 1).all() else problem.row_weights,
         importances,
         importances * is_expected,
         is_category,
         [float(groups is not None), math.log(min(group_size, 30)) / 2, float(of_effects.sum())],
-        _fit_future(training, columns, problem, fits, forward) if forward else None,
+        _fit_future(training, columns, problem, fits, forward, judgement) if forward else None,
     )
     if groups is None and len(training.y) >= 2 * tuned.Discovery.least_groups:
-        neighbors = _near_pairs(metric.indexes, problem.order)
-        context.new_groups = _for_new_groups(training, neighbors, importances)
+        _prepare_for_new_groups(training, context, problem.order, columns.fitter)
     return context
 
 # %% ../../nbs/views/20_fitting.ipynb #97009256
@@ -298,6 +330,6 @@ def fit_full_context(
     many = most_telling(categories + most_telling(codes)[: tuned.Levels.most_codes])
     training = _Training(
         *(table, n_levels, y, n_classes, sample_weight, names, targets, many),
-        *(time, time_column, hints.time is not None, extra_views, seed, device),
+        *(time, time_column, hints.dates, hints.time is not None, extra_views, seed, device),
     )
     return _fit_one_context(training, hints.groups)

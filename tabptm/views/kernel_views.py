@@ -145,7 +145,8 @@ def fit_kernel_view(problem: Problem, p: float, weights: Values | None = None) -
         if after < before:
             blocks, mixing = mixed, torch.from_numpy(candidate).to(problem.targets).double()
     del sampler  # its rows can be large
-    factor, noise_level = tune(blocks, p, noise_level, for_classes)
+    some = blocks[:: 1 + (len(blocks) > 2)]  # two numbers need fewer rows than all the weights did
+    factor, noise_level = tune(some, p, noise_level, for_classes)
     if n_rows > settings.closer_rows and not for_classes:
         noise_level *= settings.closer_fit
     solved_together = min(n_rows, tuned.KernelSolve.dense_rows)
@@ -154,7 +155,7 @@ def fit_kernel_view(problem: Problem, p: float, weights: Values | None = None) -
     embed = Embedding(Metric(problem.by_column(weights * factor**p), p), mixing)
     noise = noise_level / problem.row_weights
     system = embed(problem.standard, problem.rank), problem.targets, noise, p, problem.n_loo
-    smoother, alpha, errors = solve_kernel(*system, thorough)
+    smoother, alpha, errors = solve_kernel(*system, thorough and not problem.is_quick)
 
     view, shares = KernelView(embed, smoother), weights / weights.sum()
     in_sample = alpha * noise[:, None]

@@ -108,6 +108,7 @@ class Problem:
     seed: int
     groups: Integers | None = None
     n_own_values: int | None = None  # any further columns of values are effects
+    is_quick: bool = False  # whether to give up fine detail for speed
 
     @property
     def n_loo(self) -> int:
