@@ -65,7 +65,8 @@ class Future:
         """How far each row lies past the last training date."""
         if self.column is None:
             return np.zeros(len(table))
-        return np.nan_to_num((table.values[:, self.column] - self.last).clip(0, self.span))
+        ahead: Values = (table.values[:, self.column] - self.last).clip(0, self.span)
+        return np.nan_to_num(ahead)
 
 
 def no_later_than(table: Table, column: int | None, last: float) -> Table:
@@ -103,9 +104,7 @@ class FullContext:
     importances: Values
     reliance: Values  # the importances of the columns that a row is expected to have
     is_category: NDArray[np.bool_]
-    setting: list[
-        float
-    ]  # facts for the network: about groups, and the effects' share of the metric
+    setting: list[float]  # for the network: about groups, and the effects' share of the metric
     future: Future | None = None
     new_groups: NewGroups | None = None
 
@@ -133,6 +132,20 @@ class FullContext:
             return False
         moved = abs(float(self.future.drift[0])) * self.future.reach
         return moved > tuned.Folds.least_trend * vectors.typical_error
+
+    @property
+    def found(self) -> dict[str, int]:
+        """The columns of values that were taken for `"groups"` and `"time"` without being told."""
+        found = {"groups": self.new_groups.column} if self.new_groups else {}
+        if self.future and not self.future.is_declared:
+            found["time"] = cast(int, self.future.column)
+        return found
+
+    def is_new(self, table: Table, role: str) -> NDArray[np.bool_]:
+        """Which rows come from new groups, or later, by the column that was found for this role."""
+        if role == "groups":
+            return cast(NewGroups, self.new_groups).holds(table)
+        return cast(Future, self.future).ahead(table) > 0
 
     def chunk_rows(self) -> int:
         """How many rows to describe at a time."""
