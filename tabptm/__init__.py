@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tabptm.commands.evaluation import evaluate
     from tabptm.estimators.classification import TabPTMClassifier
     from tabptm.training.finetuning import finetune
     from tabptm.estimators.loading import load
@@ -17,6 +18,7 @@ __all__ = [
     "MetaRepresentation",
     "TabPTMClassifier",
     "TabPTMRegressor",
+    "evaluate",
     "finetune",
     "load",
     "pretrain",
@@ -27,6 +29,7 @@ _MODULES = {
     "MetaRepresentation": "estimators.features",
     "TabPTMClassifier": "estimators.classification",
     "TabPTMRegressor": "regression",
+    "evaluate": "commands.evaluation",
     "finetune": "training.finetuning",
     "load": "estimators.loading",
     "pretrain": "pretraining",
