@@ -1,6 +1,7 @@
 """The commands, run in this process on small generated files."""
 
 import io
+import re
 import subprocess
 import sys
 
@@ -74,6 +75,27 @@ def test_a_regression_table_holds_the_estimators_figures(orders):
     np.testing.assert_allclose(predict_frame(model, X, coverage=0.8), expected)
 
 
+@pytest.mark.parametrize(("option", "label"), [("", "Yes"), ("--positive no", "No")])
+def test_a_threshold_is_for_the_rarer_class_unless_another_is_named(command, orders, option, label):
+    late = np.where(orders["cost"] - 3 * orders["weight"] + orders["weight"] / 2 > 4, "Yes", "No")
+    orders.drop(columns="cost").assign(Late=late).to_csv("t.csv", index=False)
+    printed = command(f"predict t.csv new.csv -t Late --threshold 0.3 {option}")
+    out = pd.read_csv(io.StringIO(printed.out))
+    chances = out[f"probability_{label}"]
+    assert f"Predicting '{label}' wherever" in printed.err and chances.between(0.3, 0.5).any()
+    assert (out["prediction"] == label).equals(chances >= 0.3)
+
+
+def test_sets_and_unusualness_are_the_estimators(command, predict):
+    command("fit train.csv -t depot -o model.tabptm")
+    model, new = tabptm.load("model.tabptm"), read_table("new.csv").drop(columns="depot")
+    out = predict("model.tabptm new.csv --coverage 0.6 --unusualness")
+    assert list(out)[4:] == [*(f"possible_{label}" for label in model.classes_), "unusualness"]
+    np.testing.assert_array_equal(out.iloc[:, 4:-1], model.predict_set(new, 0.6))
+    np.testing.assert_allclose(out["unusualness"], model.unusualness(new))
+    pd.testing.assert_frame_equal(out.iloc[:, :4], predict("model.tabptm new.csv"))
+
+
 def test_python_and_the_command_line_agree(predict):
     train, new = pd.read_csv("train.csv"), pd.read_csv("new.csv")
     model = tabptm.TabPTMClassifier().fit(train.drop(columns="Late"), train["Late"])
@@ -142,6 +164,8 @@ def test_no_new_rows_give_just_the_header(predict, orders, target):
     orders[:0].to_csv("none.csv", index=False)
     out = predict(f"train.csv none.csv -t {target}")
     assert out.shape == (0, 3)
+    out = predict(f"train.csv none.csv -t {target} --coverage 0.8 --unusualness")
+    assert out.shape == (0, {"Late": 6, "cost": 4}[target])
 
 
 @pytest.mark.parametrize(
@@ -159,11 +183,18 @@ def test_no_new_rows_give_just_the_header(predict, orders, target):
         ("predict train.csv new.csv -t Late --task regression", 1, "not a number"),
         ("predict train.csv new.csv -t Late --variant best", 1, "'best'"),
         ("predict train.csv new.csv -t cost --coverage 90", 2, "such as 0.9"),
+        ("predict train.csv new.csv -t Late --threshold 1.5", 2, "between 0 and 1"),
+        ("predict train.csv new.csv -t cost --threshold 0.2", 1, "the target is a number"),
+        ("predict train.csv new.csv -t depot --threshold 0.2", 1, "the target has 3"),
+        ("predict train.csv new.csv -t Late --threshold 0.2 --positive Jes", 1, "are 'Yes'"),
+        ("predict train.csv new.csv -t Late --positive Yes", 2, "--threshold"),
         ("predict days.csv new.csv -t Late", 1, "'day': '02/01/2024' could start with the day"),
         ("fit train.csv -t Late -o new.csv", 1, "a table's name"),
         ("fit train.csv -t Late -o notes.txt", 1, "not a model"),
         ("fit train.csv -o model", 2, "--target"),
         ("evaluate train.csv -t Late --report train.csv", 1, "would change the input"),
+        ("evaluate train.csv -t Late --test narrow.csv", 1, "no column 'weight'"),
+        ("evaluate train.csv -t weight --test narrow.csv", 1, "in the test file"),
         ("pretrain nowhere", 1, "nowhere"),
         ("benchmark nowhere", 1, "nowhere"),
         ("fly", 2, "No such command"),
@@ -194,14 +225,40 @@ def test_evaluate_and_its_report(command, orders, tmp_path, target, score):
     assert score in printed and "constant" in printed
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "&lt;b&gt;{{ 7 * 7 }}" in page and "<b>" not in page
-    assert page.count('src="data:') == page.count("src=") == 2
+    assert page.count('src="data:') == page.count("src=") > 2 and "in t.csv" in page
 
 
 def test_evaluate_finds_no_skill_in_noise(command, orders):
     orders.assign(coin=np.random.default_rng(1).choice(["H", "T"], 400)).to_csv("t.csv")
     lines = command("evaluate t.csv -t coin").out.splitlines()
-    ours, constant = next(line for line in lines if "ROC AUC" in line).split()[-2:]
-    assert float(ours) < 0.6 and float(constant) == 0.5
+    ours, linear, constant = next(line for line in lines if "ROC AUC" in line).split()[-3:]
+    assert max(float(ours), float(linear)) < 0.6 and float(constant) == 0.5
+
+
+def test_evaluate_is_not_flattered_by_patients(command):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(200), 4)
+    table = {"patient": [f"p{n}" for n in patient], "pulse": rng.normal(size=800)}
+    pd.DataFrame(table).assign(sick=rng.integers(2, size=200)[patient]).to_csv("t.csv", index=False)
+
+    def areas(options):
+        printed = command(f"evaluate t.csv -t sick --folds 3 {options}").out
+        found = re.findall(r"(?s)Scores for (.*?),.*?ROC AUC +(\S+)", printed)
+        return {name: float(area) for name, area in found}
+
+    chance = pytest.approx(0.5, abs=0.1)
+    assert areas("--groups patient") == {"new groups": chance}
+    assert areas("") == {"rows like these": pytest.approx(1, abs=0.05), "new groups": chance}
+
+
+def test_evaluate_on_a_test_file(command, predict, orders):
+    orders = orders.assign(Late=(orders["cost"] > 20).astype(int)).drop(columns="cost")
+    orders[:150].to_csv("train.csv", index=False)
+    orders[150:].drop(columns="order").rename(columns=str.upper).to_parquet("test.parquet")
+    printed = command("evaluate train.csv -t Late --ignore order --test test.parquet").out
+    out = predict("train.csv test.parquet -t Late --ignore order")
+    accuracy = (out["prediction"].to_numpy() == orders["Late"][150:]).mean()
+    assert "For the test rows" in printed and "test.parquet" in printed
+    assert float(printed.split("accuracy")[1].split()[0]) == pytest.approx(accuracy, abs=1e-4)
 
 
 def test_demo(command):

@@ -18,6 +18,7 @@ from tabptm import TabPTMClassifier, TabPTMRegressor
 from tabptm.cluster import predict_dask, predict_file_on, use_cluster
 from tabptm.commands.cli import run
 from tabptm.corpus import add_table
+from tabptm.estimators.rehearsal import Examples
 from tabptm.predictions import predict_frame
 from tabptm.tables.files import read_table
 
@@ -57,7 +58,9 @@ def assert_same(result, expected):
     pd.testing.assert_frame_equal(result, expected, atol=1e-4, check_dtype=False)
 
 
-@pytest.mark.parametrize("new", ["new", "train.csv"])
+@pytest.mark.parametrize(
+    "new", ["new", "train.csv", "new --threshold 0.3 --positive up --coverage 0.8 --unusualness"]
+)
 def test_command_line(address, rows, new):
     command = f"predict train.csv {new} -t label --keep a -o".split()
     assert run([*command, "local.csv"]) == 0
@@ -72,6 +75,18 @@ def test_dask_frame_with_empty_partitions(client, rows, on_cluster):
     lazy = predict_dask(model, frame[frame["n"] >= 100], keep=["n"])
     result = lazy.compute(scheduler=client if on_cluster else "threads")
     assert_same(result, predict_frame(model, rows[100:], keep=["n"]))
+
+
+def test_dask_frame_with_sets_is_calibrated_once(rows, monkeypatch):
+    model = TabPTMClassifier().fit(rows[["a", "b"]], rows["label"])
+    asked = {"coverage": 0.8, "threshold": 0.3, "unusualness": True}
+    expected, calls, rehearse = predict_frame(model, rows[100:], **asked), [], Examples.rehearse
+    monkeypatch.setattr(Examples, "rehearse", lambda *given: calls.append(1) or rehearse(*given))
+
+    frame = dd.from_pandas(rows, npartitions=6)
+    lazy = predict_dask(model, frame[frame["n"] >= 100], **asked)
+    pd.testing.assert_frame_equal(lazy.compute(scheduler="threads"), expected, atol=1e-4)
+    assert len(calls) == 1
 
 
 def watched_model(rows, folder, die):

@@ -31,6 +31,9 @@ def constant_guess(y: NDArray[Any], n_classes: int, coverage: float) -> Values:
     return np.array([y.mean(), *np.quantile(y, [(1 - coverage) / 2, (1 + coverage) / 2])])
 
 # %% ../../nbs/commands/04_baselines.ipynb #97db4f36
+_MOST_INDICATORS = 4096  # the commonest levels and words; with more, it is slower than TabPTM
+
+
 def _designs(seen: Table, held: Table, n_levels: Integers) -> list[Any]:
     """The matrix of each table, with scales and levels learnt from the first."""
     is_number = n_levels == 0
@@ -48,10 +51,13 @@ def _designs(seen: Table, held: Table, n_levels: Integers) -> list[Any]:
         block += [bag.words[bag.texts] for bag in table.bags]
     if is_number.all():
         return [np.hstack(block) for block in blocks]
-    return [sparse.hstack(list(map(sparse.csr_array, block)), "csr") for block in blocks]
+    X, new = (sparse.hstack(list(map(sparse.csr_array, block)), "csr") for block in blocks)
+    counts = np.bincount(X.indices, minlength=X.shape[1])
+    kept = np.argsort(-counts, kind="stable")[: is_number.sum() + _MOST_INDICATORS]
+    return [X[:, kept], new[:, kept]]
 
 # %% ../../nbs/commands/04_baselines.ipynb #8ccc23f5
-_PENALTIES = (0.1, 1.0, 10.0, 100.0, 1000.0)
+_PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1, 0.01)
 _MOST_LINEAR_ROWS = 32_768  # a linear model gains little from more, and these are drawn at random
 
 
@@ -80,11 +86,16 @@ def linear_guess(
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         X, new = _designs(seen[rows], held, n_levels)
-        tries = [_fit_and_predict(X[n:], y[n:], X[:n], n_classes, each) for each in _PENALTIES]
-        losses = [floored_log_loss(y[:n], t) if n_classes else np.std(y[:n] - t) for t in tries]
-        best = int(np.argmin(losses))
-        guess = _fit_and_predict(X, y, new, n_classes, _PENALTIES[best])
+        tries, losses = [], [np.inf]
+        for penalty in _PENALTIES:
+            tried = _fit_and_predict(X[n:], y[n:], X[:n], n_classes, penalty)
+            loss = floored_log_loss(y[:n], tried) if n_classes else float(np.std(y[:n] - tried))
+            if tries and loss > losses[-1]:
+                break
+            tries.append(tried)
+            losses.append(loss)
+        guess = _fit_and_predict(X, y, new, n_classes, _PENALTIES[len(tries) - 1])
     if n_classes:
         return guess
-    _, below, above = constant_guess(y[:n] - tries[best], 0, coverage)
+    _, below, above = constant_guess(y[:n] - tries[-1], 0, coverage)
     return np.column_stack([guess, guess + below, guess + above])

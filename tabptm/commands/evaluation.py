@@ -128,7 +128,8 @@ class Evaluation:
         these"`, `"new groups"`, `"later dates"`, `"new groups at later dates"` or `"the test
         rows"`), and `"TabPTM"`, `"linear"` or `"constant"`.
     held_out : str
-        What the attributes below are for. Of several, it is the one with the largest error.
+        What the attributes below are for. Of several, it is the one with the largest error, unless
+        the first is within a tenth of that.
     predictions : DataFrame
         For each row that was held out, under its own index: `actual`, `prediction`, and either
         `probability_LABEL` for each class or the interval's `lower` and `upper`.

@@ -24,13 +24,13 @@ from ..tables.schema import Schema
 def format_score(score: float, digits: int = 4) -> str:
     """Give a score to some significant digits, or as a whole number if it has more."""
     is_whole = 10**digits - 0.5 <= abs(score) < 1e15
-    return f"{score:,.0f}" if is_whole else f"{score:,.{digits}g}"
+    return f"{score:,.0f}" if is_whole else f"{score:#,.{digits}g}".removesuffix(".")
 
 
 def percent(share: float) -> str:
     """Give a share in whole percent, but never round it to all or nothing."""
     nearest = min(abs(share), abs(1 - share))
-    decimals = int(np.ceil(-np.log10(nearest))) - 2 if 1e-9 < nearest < 0.01 else 0
+    decimals = int(np.ceil(-np.log10(nearest))) - 2 if 1e-9 < nearest < 0.0095 else 0
     return f"{share:.{decimals}%}"
 
 
@@ -83,9 +83,9 @@ def _many_classes(trial: Trial, target: Target) -> str:
 def _numbers(trial: Trial, target: Target) -> str:
     ours, constant = trial.scores["TabPTM"], trial.scores["constant"]
     words = (
-        f"it is off by {format_score(ours['MAE'], 3)} on average, where always guessing the mean is "
-        f"off by {format_score(constant['MAE'], 3)}. Its {percent(target.coverage)} intervals hold "
-        f"{percent(ours['interval coverage'])} of the real values."
+        f"it is off by {format_score(ours['MAE'], 3)} on average, where always guessing the mean "
+        f"is off by {format_score(constant['MAE'], 3)}. Its {percent(target.coverage)} intervals "
+        f"hold {percent(ours['interval coverage'])} of the real values."
     )
     if "predicted / actual" in ours:
         words += f" Its predictions add up to {ours['predicted / actual']:.0%} of the real total."
@@ -123,11 +123,20 @@ def verdict(trial: Trial, target: Target) -> str:
 
 # %% ../../nbs/commands/08_findings.ipynb #deee2ba0
 _LEAST_SHARE = 0.005  # of all the effects; a smaller one may be chance
+_MUCH_HARDER = 1.1  # times the error; learning from the earlier dates alone costs about this
+
+
+def _whom(trial: Trial) -> str:
+    how = {"groups": "unseen values of {}", "time": "by {}"}
+    roles = trial.rows.roles.items()
+    named = [how[key].format(quoted(role.name)) for key, role in roles if role.name is not None]
+    return trial.name + (f" ({'; '.join(named)})" if named and trial.name != TEST_ROWS else "")
 
 
 def hardest(trials: list[Trial], target: Target) -> Trial:
-    """The trial in which the model's error was largest."""
-    return max(trials, key=lambda trial: trial.scores.loc[target.loss, "TabPTM"])
+    """The trial in which the model's error was largest, if by much."""
+    losses = np.array([trial.scores.loc[target.loss, "TabPTM"] for trial in trials])
+    return trials[losses.argmax() if losses.max() > _MUCH_HARDER * losses[0] else 0]
 
 
 @dataclass(frozen=True)
@@ -184,11 +193,17 @@ class Findings:
 
     @property
     def opening(self) -> str:
-        size = f"{self.n_rows:,} rows and {len(self.effects):,} other columns"
-        words = f"{self.title} in {printable(self.source or 'a table')}, which has {size}."
+        what = quoted(self.target.name) if self.target.name else "the target"
+        where = f" in {printable(self.source)}" if self.source else ""
+        size = (
+            f"{self.n_rows:,} rows and {len(self.effects):,} column{'s' * (len(self.effects) > 1)}"
+        )
+        words = f"TabPTM was tested on predicting {what}{where}, from {size}."
         if (positive := self.target.positive) is not None:
             share, label = np.mean(self.trials[0].rows.y == positive), self.target.classes[positive]
-            words += f" Of the rows that were tested, {percent(share)} are {quoted(label)}."
+            words += (
+                f" Of the rows that it predicted, {percent(share)} were really {quoted(label)}."
+            )
         elif self.target.n_classes:
             words += f" There are {self.target.n_classes:,} classes."
         return words
@@ -196,20 +211,15 @@ class Findings:
     @property
     def verdicts(self) -> dict[str, str]:
         """Each trial's verdict, under the words that it follows on from."""
-        leads = []
-        for trial in self.trials:
-            names = [quoted(r.name) for r in trial.rows.roles.values() if r.name is not None]
-            by = f" (by {' and '.join(names)})" if names and trial.name != TEST_ROWS else ""
-            leads.append(f"For {trial.name}{by}")
-        return {lead: verdict(t, self.target) for lead, t in zip(leads, self.trials, strict=True)}
+        return {f"For {_whom(trial)}": verdict(trial, self.target) for trial in self.trials}
 
     @property
     def cautions(self) -> list[str]:
         return [
             *(
-                f"{quoted(name)} may be a leak: it does most of the work alone. If it is filled in "
-                "only once the outcome is known, these scores are too good; leave it out and "
-                "evaluate again."
+                f"{quoted(name)} does most of the work alone. That can be genuine, but it may be a "
+                "leak: a column that is filled in only once the outcome is known. If so, these "
+                "scores are too good; leave it out and evaluate again."
                 for name in self.leaks
             ),
             *self.notes,

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .scores import Target
-from .trials import Trial, answers, expecting_new_levels, labels
+from .trials import Trial, answers, labels, quiet_about_cells
 from ..compute.arrays import Integers, Values
 from ..estimators.importance import column_effects
 from ..tables.parsing import spell
@@ -22,20 +22,21 @@ from ..tables.schema import Schema, Vector
 # %% ../../nbs/commands/07_influence.ipynb #6f6d6fcc
 def effects_in(trial: Trial, target: Target) -> pd.Series:
     """Each column's effect, in the table's order."""
-    with expecting_new_levels():
+    with quiet_about_cells():
         each = [column_effects(model, rows.X, labels(rows, target)) for model, rows in trial.probes]
     sizes = [len(rows) for _, rows in trial.probes]
     return pd.Series(np.average(each, axis=0, weights=sizes), trial.rows.X.columns)
 
 # %% ../../nbs/commands/07_influence.ipynb #7c1743b7
-_LEAK_EFFECT = 0.1
-_LEAK_SHARE = 0.5
+_LEAK_SHARE = 0.5  # of all the effects: more than the other columns together
+_LEAK_EFFECT = 0.2  # a column with less cannot make a model look much better than it is
 
 
 def likely_leaks(effects: pd.Series) -> list[Hashable]:
     """The column that does most of the work alone, if there is one."""
-    top, total = effects.max(), effects.clip(lower=0).sum()
-    return [effects.idxmax()] if top >= max(_LEAK_EFFECT, _LEAK_SHARE * total) else []
+    top, total = effects.max(), effects.sum()
+    stands_out = len(effects) > 1 and top >= max(_LEAK_EFFECT, _LEAK_SHARE * total)
+    return [effects.idxmax()] if stands_out else []
 
 # %% ../../nbs/commands/07_influence.ipynb #1ad39d35
 _N_STEPS = 10
@@ -78,7 +79,7 @@ def response(trial: Trial, target: Target, schema: Schema, j: int) -> Response |
     some = np.random.default_rng(0).permutation(len(rows))[:_N_MOVED_ROWS]
     moved = rows.X.iloc[np.tile(some, len(steps))].copy()
     moved.isetitem(j, cells.iloc[steps.repeat(len(some))].array)
-    with expecting_new_levels():
+    with quiet_about_cells():
         outputs = answers(model, moved, target)[:, : target.n_classes or 1]
     means = outputs.reshape(len(steps), len(some), -1).mean(axis=1)
     return Response(

@@ -23,7 +23,7 @@ from sklearn.metrics import (
     precision_recall_curve,
 )
 
-from .findings import format_score, printable
+from .findings import printable
 from .influence import Response
 from .scores import Target
 from .trials import Trial
@@ -48,7 +48,7 @@ def _plain_numbers(*axes: Axis) -> None:
     """Write 1,500,000 in full: a reader would overlook a "1e6" in the corner."""
     for axis in axes:
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-        axis.set_major_formatter(lambda number, _: format_score(number, 6))
+        axis.set_major_formatter(lambda number, _: f"{number:,.10g}")
 
 
 def _short(cells: Iterable[object]) -> list[str]:
@@ -102,7 +102,8 @@ def plot_confusion(trial: Trial, target: Target, axes: Axes) -> None:
         ax=axes, cmap="Blues", colorbar=False, values_format=",d", text_kw={"size": size}
     )
     ticks, names = range(len(drawn)), _short(target.classes[drawn])
-    axes.set_xticks(ticks, names, rotation=45, ha="right", parse_math=False)
+    slant: Any = {"rotation": 45, "ha": "right"} if len("".join(names)) > _LONGEST_LABEL else {}
+    axes.set_xticks(ticks, names, parse_math=False, **slant)
     axes.set_yticks(ticks, names, parse_math=False)
     axes.set(xlabel="Predicted class", ylabel="Real class")
 
@@ -174,7 +175,7 @@ def plot_by_group(trial: Trial, target: Target, axes: Axes) -> None:
     _, cells, groups = trial.rows.roles["groups"]
     misses = _misses(trial, target, "TabPTM")
     table = misses.groupby(groups).agg(["mean", "size", "idxmax"])
-    worst = table[table["size"] >= table["size"].median()].nlargest(_N_GROUPS_DRAWN, "mean")
+    worst = table[table["size"] >= table["size"].mean()].nlargest(_N_GROUPS_DRAWN, "mean")
     names = zip(_short(cells.iloc[worst["idxmax"]]), worst["size"], strict=True)
     axes.barh(range(len(worst)), worst["mean"])
     axes.set_yticks(range(len(worst)), [f"{name} ({n:,})" for name, n in names], parse_math=False)

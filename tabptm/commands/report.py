@@ -119,10 +119,13 @@ tbody th { font-weight: normal }
 .theirs { overflow-wrap: anywhere }
 .meaning th { background: #f3f5f7; padding-top: .5rem }
 mark { background: #fff4d6; white-space: nowrap }
+.share { white-space: nowrap }
 progress { width: min(14rem, 22vw); accent-color: #1f77b4 }
 .pair { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr));
   gap: 1.5rem 2rem; align-items: start }
-figure { margin: 0; break-inside: avoid }
+figure { margin: 0; min-width: 0; break-inside: avoid }
+h3 { font-size: 1rem; margin: 0 0 .3rem }
+figcaption { font-size: .875rem; color: #555 }
 img { width: 100% }
 summary { cursor: pointer }
 @media (max-width: 30rem) { table { font-size: .875rem } }
@@ -138,8 +141,9 @@ _PAGE = """<!doctype html>
 <title>{{ findings.title }}</title>
 <style>{% include "style" %}</style>
 {% macro show(figure) %}
-<figure><figcaption><strong>{{ figure.title }}</strong><br>{{ figure.caption }}</figcaption>
-<img src="data:image/svg+xml;base64,{{ figure.image }}" alt="A plot: {{ figure.title }}"></figure>
+<figure><h3>{{ figure.title }}</h3>
+<img src="data:image/svg+xml;base64,{{ figure.image }}" alt="A plot: {{ figure.title }}">
+<figcaption>{{ figure.caption }}</figcaption></figure>
 {% endmacro %}
 <h1>{{ findings.title }}</h1>
 {% include "summary" %}
@@ -167,15 +171,14 @@ in {{ trial.how }}.
 {% endfor %}
 </table>
 {% if findings.trials | length > 1 %}
-<p>Unless it says otherwise, the rest of this page is for <strong>{{ findings.main.name }}</strong>,
-where the error was largest.
+<p>Unless it says otherwise, the rest of this page is for <strong>{{ findings.main.name }}</strong>.
 {% endif %}
 
 {% if trade_off %}
 <h2>When to raise an alarm</h2>
 <p>An alarm is raised when the probability of {{ quoted(target.classes[target.positive]) }}
-reaches a threshold, which is 0.5 unless you choose another. A lower one finds more, and raises more false
-alarms.
+reaches a threshold, which is 0.5 unless you choose another. A lower one finds more, and raises
+more false alarms.
 <div class="pair">
 {{ show(trade_off) }}
 <table>
@@ -200,7 +203,7 @@ shares of that movement. Columns that say the same thing share the credit.
 {% for column in findings.important.head(15).itertuples() %}
 <tr><th class="theirs">{{ printable(column.name) }}
 {% if column.name in findings.leaks %}<mark>may be a leak</mark>{% endif %}
-<td>{{ percent(column.share) }}<td><progress value="{{ column.share }}"></progress>
+<td class="share">{{ percent(column.share) }} <progress value="{{ column.share }}"></progress>
 {% endfor %}
 </table>
 {% else %}
