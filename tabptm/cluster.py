@@ -8,10 +8,9 @@ __all__ = ['predict_dask', 'check_scheduler', 'use_cluster', 'predict_file_on']
 # %% ../nbs/commands/02_cluster.ipynb #2338d37a
 import copy
 import logging
-import threading
 import uuid
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -27,7 +26,7 @@ from .tables.files import ReadOptions, RowGroup, is_parquet, list_row_groups, re
 from .tables.output import TABLE_SUFFIXES, check_output
 
 # %% ../nbs/commands/02_cluster.ipynb #68bbd2a5
-_first_use = threading.Lock()
+_Task = Callable[[pd.DataFrame, Model], pd.DataFrame]
 
 
 def _on_one_thread(model: Model) -> Model:
@@ -35,11 +34,19 @@ def _on_one_thread(model: Model) -> Model:
     return cast(Model, copy.copy(model).set_params(n_jobs=1))
 
 
-def _predict_task(rows: pd.DataFrame, model: Model, asked: dict[str, Any]) -> pd.DataFrame:
+def _predict_task(
+    rows: pd.DataFrame, model: Model, asked: dict[str, Any], lock: Any
+) -> pd.DataFrame:
     if asked.get("coverage") or asked.get("unusualness"):
-        with _first_use:  # one thread makes what these need, and the worker's model keeps it
+        with lock:  # one thread makes what these need, and the worker's model keeps it
             predict_frame(model, rows[:1], **asked)
     return predict_frame(model, rows, **asked)
+
+
+def _task(asked: dict[str, Any]) -> _Task:
+    from dask.utils import SerializableLock  # in each process, its copies share one lock
+
+    return partial(_predict_task, asked=asked, lock=SerializableLock())
 
 
 def predict_dask(model: Model, rows: Any, **asked: Any) -> Any:
@@ -65,7 +72,7 @@ def predict_dask(model: Model, rows: Any, **asked: Any) -> Any:
 
     columns = predict_frame(model, make_meta(rows), **asked)
     shared = delayed(_on_one_thread(model), traverse=False)
-    return rows.map_partitions(partial(_predict_task, asked=asked), shared, meta=columns)
+    return rows.map_partitions(_task(asked), shared, meta=columns)
 
 # %% ../nbs/commands/02_cluster.ipynb #56498ef1
 _ANSWER_SECONDS = 5
@@ -124,26 +131,24 @@ def _as_plugin(model: Model) -> Any:
     return ModelHolder(_on_one_thread(model))
 
 
-def _predict_part(
-    part: RowGroup | pd.DataFrame, plugin: str, asked: dict[str, Any]
-) -> list[pd.DataFrame]:
+def _predict_part(part: RowGroup | pd.DataFrame, plugin: str, task: _Task) -> list[pd.DataFrame]:
     from distributed import get_worker
 
     holder: Any = get_worker().plugins[plugin]
     chunks = part.chunks() if isinstance(part, RowGroup) else [part]
-    return [_predict_task(rows, holder.model, asked) for rows in chunks]
+    return [task(rows, holder.model) for rows in chunks]
 
 
 def _results_in_order(
     client: Any, model: Model, parts: Iterator[Any], asked: dict[str, Any]
 ) -> Generator[pd.DataFrame, None, None]:
     plugin = f"tabptm-{uuid.uuid4().hex}"
-    task = partial(_predict_part, plugin=plugin, asked=asked)
+    predict = partial(_predict_part, plugin=plugin, task=_task(asked))
     client.register_plugin(_as_plugin(model), name=plugin)
     try:
         running: deque[Any] = deque()
         for part in parts:
-            running.append(client.submit(task, part, pure=False))
+            running.append(client.submit(predict, part, pure=False))
             while len(running) > _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1):
                 yield from running.popleft().result()
         while running:

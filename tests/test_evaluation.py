@@ -95,6 +95,13 @@ def test_the_default_shows_more_than_the_flattering_score(visits, report):
         assert f"For {LIKE}" in text and f"For {GROUPS}" in text
 
 
+def test_groups_that_the_model_misses_are_still_held_out(visits, monkeypatch):
+    monkeypatch.setattr(TabPTMClassifier, "found_", {})
+    X, y = visits
+    evaluation = evaluate(X.drop(columns="height"), y, n_folds=3)
+    assert abs(ours(evaluation, "ROC AUC", GROUPS) - 0.5) < 0.1
+
+
 def test_the_default_shows_that_the_future_is_harder(report):
     rng = np.random.default_rng(0)
     days = pd.date_range("2020-01-01", periods=600)

@@ -17,9 +17,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .. import tuned
 from .findings import Findings, format_score, hardest, printable, quoted
 from .holdouts import TEST_ROWS, Holdout, Role, Rows, cut, originals
-from .influence import effects_in
+from .influence import effects_in, likely_leaks
 from .scores import Target
 from .trials import labels, run_trial
 from ..compute.atomic import atomic_write
@@ -190,6 +191,12 @@ class Evaluation:
             temporary.write_text(page, encoding="utf-8")
 
 # %% ../../nbs/commands/11_evaluation.ipynb #bc091f69
+def _leading_identifier(effects: pd.Series, schema: Schema) -> dict[str, Hashable]:
+    n_levels = schema.n_levels[schema.source == effects.argmax()].max(initial=0)
+    is_identifier = likely_leaks(effects) and n_levels > tuned.Encoding.most_levels
+    return {"groups": effects.idxmax()} if is_identifier else {}
+
+# %% ../../nbs/commands/11_evaluation.ipynb #86c72a16
 def evaluate(
     X: Any,
     y: Any,
@@ -276,7 +283,9 @@ def evaluate(
 
     trials = [run_trial(model, holdout, target, schema.n_levels, declare=True, progress=progress)]
     notes = _note_copies(rows, holdout.test) if test else []
-    found = {} if test or rows.roles else _column_roles(rows, schema, trials[0].found)
+    effects = effects_in(trials[0], target)
+    suspects = trials[0].found | _leading_identifier(effects, schema)
+    found = {} if test or rows.roles else _column_roles(rows, schema, suspects)
     for key, role in sorted(found.items()):
         if (holdout := cut(rows, {key: role}, len(classes), n_folds, seed)).can_be_scored:
             trials.append(run_trial(model, holdout, target, schema.n_levels, progress=progress))
@@ -285,5 +294,6 @@ def evaluate(
                 f"The model takes {quoted(role.name)} for {key}, but the rows for {holdout.name} "
                 "are too few or too alike to be scored. It may do much worse on them."
             )
-    effects = effects_in(hardest(trials, target), target)
+    if (main := hardest(trials, target)) is not trials[0]:
+        effects = effects_in(main, target)
     return Evaluation(Findings(source, len(X), target, schema, trials, effects, notes))

@@ -207,7 +207,7 @@ shares of that movement. Columns that say the same thing share the credit.
 {% endfor %}
 </table>
 {% else %}
-<p>No single column clearly improves the predictions for {{ findings.main.name }}.
+<p>For {{ findings.main.name }}, no column stands out as useful.
 {% endif %}
 
 {% if responses %}
