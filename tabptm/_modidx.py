@@ -248,6 +248,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
             'tabptm.commands.plots': { 'tabptm.commands.plots._in_percent': ('commands/plots.html#_in_percent', 'tabptm/commands/plots.py'),
                                        'tabptm.commands.plots._label_misses': ( 'commands/plots.html#_label_misses',
                                                                                 'tabptm/commands/plots.py'),
+                                       'tabptm.commands.plots._label_x': ('commands/plots.html#_label_x', 'tabptm/commands/plots.py'),
                                        'tabptm.commands.plots._misses': ('commands/plots.html#_misses', 'tabptm/commands/plots.py'),
                                        'tabptm.commands.plots._plain_numbers': ( 'commands/plots.html#_plain_numbers',
                                                                                  'tabptm/commands/plots.py'),

@@ -285,6 +285,8 @@ def evaluate(
     notes = _note_copies(rows, holdout.test) if test else []
     effects = effects_in(trials[0], target)
     suspects = trials[0].found | _leading_identifier(effects, schema)
+    if suspects.get("groups") == suspects.get("time"):  # later dates are unseen dates too
+        suspects.pop("groups", None)
     found = {} if test or rows.roles else _column_roles(rows, schema, suspects)
     for key, role in sorted(found.items()):
         if (holdout := cut(rows, {key: role}, len(classes), n_folds, seed)).can_be_scored:

@@ -61,7 +61,10 @@ def _steps(values: Values, is_level: bool) -> Integers:
     known = np.flatnonzero(np.isfinite(values))
     distinct, firsts = np.unique(values[known], return_index=True)
     if len(distinct) > _N_STEPS:  # the extremes would squeeze the rest of the plot
-        spread = np.quantile(values[known], np.linspace(0.02, 0.98, _N_STEPS), method="nearest")
+        levels = np.linspace(0.02, 0.98, _N_STEPS)
+        spread = np.unique(np.quantile(values[known], levels, method="nearest"))
+        if 2 * len(spread) < _N_STEPS:  # most rows have one value, as with rainfall
+            spread = np.append(spread, np.quantile(distinct, levels[:-1], method="nearest"))
         firsts = firsts[np.isin(distinct, spread)]
     return known[firsts]
 

@@ -56,6 +56,12 @@ def _short(cells: Iterable[object]) -> list[str]:
     return [t if len(t) <= _LONGEST_LABEL else f"{t[: _LONGEST_LABEL - 1]}…" for t in texts]
 
 
+def _label_x(axes: Axes, ticks: range, names: list[str]) -> None:
+    is_crowded = len(names) * max(map(len, names)) > _LONGEST_LABEL
+    slant: Any = {"rotation": 35, "ha": "right"} if is_crowded else {}
+    axes.set_xticks(ticks, names, parse_math=False, **slant)
+
+
 def _tenths(order_by: Values, values: NDArray[Any]) -> list[float]:
     """Average `values` within each tenth of the rows, taken in the order of `order_by`."""
     groups = np.array_split(np.argsort(order_by, kind="stable"), min(10, len(values)))
@@ -102,8 +108,7 @@ def plot_confusion(trial: Trial, target: Target, axes: Axes) -> None:
         ax=axes, cmap="Blues", colorbar=False, values_format=",d", text_kw={"size": size}
     )
     ticks, names = range(len(drawn)), _short(target.classes[drawn])
-    slant: Any = {"rotation": 45, "ha": "right"} if len("".join(names)) > _LONGEST_LABEL else {}
-    axes.set_xticks(ticks, names, parse_math=False, **slant)
+    _label_x(axes, ticks, names)
     axes.set_yticks(ticks, names, parse_math=False)
     axes.set(xlabel="Predicted class", ylabel="Real class")
 
@@ -164,7 +169,7 @@ def plot_over_time(trial: Trial, target: Target, axes: Axes) -> None:
         means = _misses(trial, target, name).groupby(periods).mean()
         axes.plot(means.to_numpy(), marker=".", label=name, **style)
     names = _short(cells.iloc[[np.argmax(time == start) for start in starts]])
-    axes.set_xticks(range(len(starts))[::2], names[::2], rotation=30, ha="right", parse_math=False)
+    _label_x(axes, range(len(starts))[::2], names[::2])
     axes.set(xlabel="Start of the period", ylim=(0, None))
     _label_misses(axes.yaxis, target)
     axes.legend()
@@ -196,8 +201,7 @@ def plot_response(response: Response, target: Target, axes: Axes) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=bool((response.values % 1 == 0).all())))
     else:
         lines = axes.plot(means, "o" if response.kind == "category" else "o-")
-        names = _short(response.cells)
-        axes.set_xticks(range(len(names)), names, rotation=35, ha="right", parse_math=False)
+        _label_x(axes, range(len(means)), _short(response.cells))
         axes.margins(x=0.1)
     if target.n_classes:
         of = "" if target.positive is None else f" of '{_short(target.classes)[target.positive]}'"

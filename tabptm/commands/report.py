@@ -71,8 +71,8 @@ def _error_figures(findings: Findings) -> Iterator[_Figure]:
             yield _figure("Errors over time", caption, partial(plots.plot_over_time, trial, target))
         if "groups" in trial.rows.roles:
             caption = (
-                f"For {trial.name}: the worst of the larger groups, each with its number of rows. "
-                "The dotted line is the average of all rows."
+                f"For {trial.name}: the worst of the larger groups, with their numbers of rows in "
+                "brackets. The dotted line is the average of all rows."
             )
             yield _figure("Errors by group", caption, partial(plots.plot_by_group, trial, target))
 

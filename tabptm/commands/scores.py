@@ -98,7 +98,7 @@ def score(target: Target, y: NDArray[Any], guess: Values, folds: Integers) -> di
     return {
         "RMSE": root_mean_squared_error(y, prediction),
         "MAE": mean_absolute_error(y, prediction),
-        "R2": r2_score(y, prediction),
+        "R2": round(r2_score(y, prediction), 4) + 0.0,  # a constant's would show as -4e-07
         **({"predicted / actual": prediction.sum() / y.sum()} if has_total else {}),
         "interval coverage": np.mean((lower <= y) & (y <= upper)),
         "interval width": np.mean(upper - lower),
