@@ -32,10 +32,12 @@ from ..meta_representation import PaperContext
 from ..neighbors.partitions import Index, Partition
 from ..novelty.copies import Memory
 from ..tables.categories import Category, Ordered, Text
+from ..tables.cells import Cells
 from ..tables.declared import Declared
 from ..tables.encoding import Encoding
 from ..tables.parsing import spell
-from ..tables.schema import Date, Number, Schema, Vector
+from ..tables.quantities import Date, Number, Vector
+from ..tables.schema import Schema
 from ..tables.words import Topics, Vocabulary
 from ..views.blend import Blend, Calibration, LogView
 from ..views.designs import Design
@@ -174,7 +176,7 @@ class TrainingRows:
         return np.where(self.weights > 0, np.maximum(self.weights / self.weights.max(), 1e-30), 0)
 
     def without_unfitted(self) -> "TrainingRows":
-        """The same, but that each row of weight zero is a copy of a fitted row, to hold its place."""
+        """These rows, with a copy of a fitted row in the place of each row of weight zero."""
         if self.weights is None or self.weights.all():
             return self
         rows = np.where(self.weights > 0, np.arange(len(self.weights)), self.weights.argmax())
@@ -188,15 +190,14 @@ class TrainingRows:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
-    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
-        column.dtype.pyarrow_dtype
-    ):
-        column = pa.array(column).to_pandas()
+    column = Cells(column).column  # an Arrow dictionary becomes a categorical
     if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
         column = column.cat.remove_unused_categories()
     try:
         array = pa.array(column, from_pandas=True)
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if array.type == pa.string_view():  # which Arrow cannot copy
+            return pa.array(array.to_pylist(), pa.large_string())
         is_vector = pa.types.is_list(kind) and pa.types.is_floating(kind.value_type)
         if is_vector or not (pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType)):
             return array
@@ -212,15 +213,15 @@ def _to_arrow(column: pd.Series) -> pa.Array:
 def _rows_to_arrow(rows: TrainingRows) -> pa.Table:
     columns = {str(j): _to_arrow(column) for j, (_, column) in enumerate(rows.table.items())}
     columns["index"] = _to_arrow(pd.Series(rows.table.index.to_flat_index()))
-    columns["target"] = pa.array(
-        pd.Series(rows.target.tolist() if rows.target.dtype.kind == "T" else rows.target)
-    )
+    target = rows.target.tolist() if rows.target.dtype.kind == "T" else rows.target
+    columns["target"] = pa.array(pd.Series(target))
     if rows.weights is not None:
         columns["weight"] = pa.array(rows.weights)
     for role, value in rows.declared.items():
         if isinstance(value, pd.Series):
             columns[role] = _to_arrow(value)
-    return pa.table(columns)
+    # A copy: Arrow would pad a slice of a longer column with the cells that follow it.
+    return pa.table(columns).take(np.arange(len(rows.table)))
 
 
 def _rows_from_arrow(stored: pa.Table, header: dict[str, Any]) -> TrainingRows:
