@@ -29,11 +29,13 @@ from ..estimators.loading import Model
 from ..novelty.folds import Fold
 from ..predictions import matching_columns, positive_class
 from ..regression import TabPTMRegressor
+from ..tables.cells import Cells
 from ..tables.declared import declare, read_declared
 from ..tables.frames import as_frame
 from ..tables.output import check_output
-from ..tables.parsing import Cells, spell
-from ..tables.schema import Date, Schema, infer_schema
+from ..tables.parsing import spell
+from ..tables.quantities import Date
+from ..tables.schema import Schema, infer_schema
 from ..tables.targets import as_target, class_codes, detect_task, numeric_target
 
 # %% ../../nbs/commands/11_evaluation.ipynb #b71b8452

@@ -98,7 +98,9 @@ _LEAST_GAIN = 0.01  # errors that differ by less than this share count as the sa
 def has_skill(trial: Trial, target: Target) -> bool:
     """Whether the model's error is clearly below the constant's."""
     ours, _, constant = trial.scores.loc[target.loss]
-    return bool(ours < (1 - _LEAST_GAIN) * constant)
+    # With few groups, a held-out constant is so far off that a coin toss would beat it.
+    can_rank = not target.n_classes or trial.scores.loc["ROC AUC", "TabPTM"] > 0.5
+    return bool(can_rank and ours < (1 - _LEAST_GAIN) * constant)
 
 
 def _against(ours: float, theirs: float) -> str:

@@ -17,7 +17,8 @@ from .trials import Trial, answers, labels, quiet_about_cells
 from ..compute.arrays import Integers, Values
 from ..estimators.importance import column_effects
 from ..tables.parsing import spell
-from ..tables.schema import Schema, Vector
+from ..tables.quantities import Vector
+from ..tables.schema import Schema
 
 # %% ../../nbs/commands/07_influence.ipynb #6f6d6fcc
 def effects_in(trial: Trial, target: Target) -> pd.Series:
