@@ -86,7 +86,7 @@ def linear_guess(
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         X, new = _designs(seen[rows], held, n_levels)
-        tries, losses = [], [np.inf]
+        tries, losses = list[Values](), [np.inf]
         for penalty in _PENALTIES:
             tried = _fit_and_predict(X[n:], y[n:], X[:n], n_classes, penalty)
             loss = floored_log_loss(y[:n], tried) if n_classes else float(np.std(y[:n] - tried))

@@ -125,7 +125,7 @@ def verdict(trial: Trial, target: Target) -> str:
 
 # %% ../../nbs/commands/08_findings.ipynb #deee2ba0
 _LEAST_SHARE = 0.005  # of all the effects; a smaller one may be chance
-_MUCH_HARDER = 1.1  # times the error; learning from the earlier dates alone costs about this
+_MUCH_HARDER = 1.1  # times the error; a smaller gap may come from having fewer rows to learn from
 
 
 def _whom(trial: Trial) -> str:
