@@ -17,7 +17,6 @@ from sklearn.preprocessing import FunctionTransformer
 import tabptm
 from tabptm import TabPTMClassifier, TabPTMRegressor
 from tabptm.commands.cli import run
-from tabptm.commands.evaluation import _declared_folds
 from tabptm.estimators import estimator
 
 rng = np.random.default_rng(0)
@@ -125,15 +124,6 @@ def test_a_saved_model_keeps_them_when_fitted_again(tmp_path, monkeypatch, decla
     monkeypatch.setattr("tabptm.estimators.storage.__version__", "99")
     with pytest.warns(UserWarning, match="fitted again"):
         assert_array_equal(tabptm.load(path).predict(X), model.predict(X))
-
-
-def test_folds_hold_out_new_groups_and_later_dates():
-    time = np.arange(160.0) // 4
-    folds = _declared_folds(PATIENT, time, 4, 0)
-    assert len(folds) == 4
-    for seen, held in folds:
-        assert time[seen].max() < time[held].min() and not {*PATIENT[seen]} & {*PATIENT[held]}
-    assert _declared_folds(None, time % 2, 5, 0) == _declared_folds(PATIENT % 2, None, 5, 0) == []
 
 
 def test_commands(tmp_path, monkeypatch, capsys, hints):

@@ -17,7 +17,7 @@ LESSONS = {
     "02_meta_representation": ("views", 0),
     "03_models": ("estimators", 0),
     "04_pretraining": ("training", 3),
-    "05_regression": ("estimators", 8),
+    "05_regression": ("estimators", 10),
     "06_benchmarks": ("commands", 0),
 }
 MODULES = {
