@@ -172,7 +172,13 @@ class Discovery:
     most_single = 0.15  # of rows alone in their group; with more, leave-one-out meets new groups
     least_reliance = 0.2  # of neighbours from a row's own group, or of the metric in its column
     least_settled = 3  # nats that a smooth number must tell about other columns, to be a group
-    probe_rows = 256  # whose neighbours are looked at
+    probe_rows = 256  # whose nearest neighbour is looked at
+    guessed_rows = 1024  # whose targets are guessed, with and without their own groups
+    guessing_rows = 3  # neighbours that make a guess
+    searched_rows = 32  # among which to find those of other groups
+    least_flattery = (
+        1.15  # on the squared error; with less, new groups gained nothing from a context
+    )
     least_rows = 50  # with a date; fewer cannot fill the folds
     least_times = 4  # distinct dates, so that each fold has some
     chance_rows = 4096  # the sample in which columns are compared

@@ -21,7 +21,7 @@ from ..effects.columns import EffectFitter, Effects
 from ..effects.levels import agreement, rough_numbers
 from ..meta_representation import is_learnable
 from ..neighbors.partitions import Index
-from ..novelty.discovery import column_in_step, find_groups, find_time
+from ..novelty.discovery import column_in_step, find_groups, find_time, groups_flatter
 from ..novelty.folds import Fold, group_folds, shuffled_groups, time_folds
 from ..tables.encoding import UNUSED
 from ..tables.values import Table, fingerprints
@@ -219,6 +219,15 @@ def _near_pairs(indexes: list[Index], order: Integers) -> Integers:
     return order[np.vstack(pairs).T]
 
 
+def _near_rows(indexes: list[Index], order: Integers) -> Integers:
+    """Some of the user's rows, each followed by its nearest rows of any class."""
+    stride, k = len(order) // tuned.Discovery.guessed_rows + 1, tuned.Discovery.searched_rows
+    probes = torch.cat([index.rows[::stride] for index in indexes])
+    searched = zip(*(index.search(probes, k) for index in indexes), strict=True)
+    found, rows = (torch.cat(half, 1) for half in searched)
+    return order[rows.gather(1, found.argsort(dim=1, stable=True)[:, :k]).numpy(force=True)]
+
+
 def _is_the_date(training: _Training, column: int) -> bool:
     """Whether this column of values comes from a date that never falls as time goes on."""
     order = cast(Values, training.time).argsort()
@@ -238,6 +247,10 @@ def _prepare_for_new_groups(
     if column is None:
         return
     known, groups = np.unique(fingerprints(values[:, [column]]), return_inverse=True)
+    # A column with effects can flatter through them, which its neighbours would not show.
+    if column not in training.many:
+        if not groups_flatter(groups, training.targets, _near_rows(context.indexes, order)):
+            return
     if context.future and _is_the_date(training, column):
         context.future.dates = Known(column, known)
     elif second := _fit_one_context(training, groups, fitter, is_quick=True):
