@@ -176,9 +176,7 @@ class Discovery:
     guessed_rows = 1024  # whose targets are guessed, with and without their own groups
     guessing_rows = 3  # neighbours that make a guess
     searched_rows = 32  # among which to find those of other groups
-    least_flattery = (
-        1.15  # on the squared error; with less, new groups gained nothing from a context
-    )
+    least_flattery = 1.3  # on the squared error; with less, a second context gained nothing
     least_rows = 50  # with a date; fewer cannot fill the folds
     least_times = 4  # distinct dates, so that each fold has some
     chance_rows = 4096  # the sample in which columns are compared
@@ -316,13 +314,13 @@ class Kernel:
 
 # %% ../nbs/reference/06_tuned.ipynb #abcce387
 class KernelSolve:
-    """Solving a kernel view. A quick solve is the plain view's, which works at short range."""
+    """Solving a kernel view. A quick solve suits the plain view, and the context of new groups."""
 
     dense_rows = 2048  # the largest exact solve, which costs the cube of its rows
     kept_rows = 32_768  # above this, the cells' factors would fill the memory
-    cells = (2048, 256)  # rows in a cell, and landmarks
-    large_cells = (640, 512)  # above `kept_rows`: cheaper cells, and more landmarks to join them
-    quick_cells = (640, 128)  # distant rows have little to add at short range
+    cell_rows = 2048  # smaller cells lose detail
+    quick_cell_rows = 640  # also above `kept_rows`, where the product view carries the blend
+    landmarks = 128  # four times as many gained nothing
     landmark_noise = 1e-3  # landmarks may coincide
     least_precision = 0.02  # as a share of the cell's own, against rounding in a difference
 

@@ -166,8 +166,8 @@ def test_a_model_from_a_gpu_opens_on_a_cpu(path):
 def test_files_that_cannot_be_loaded(path):
     TabPTMClassifier().fit(*orders()).save(path)
     good = path.read_bytes()
-    at = good.index(b"Paris")
-    for content in [b"", good[:-50], good[:at] + b"X" + good[at + 1 :], pickle.dumps([1])]:
+    at = good.index(b"rows.arrow") + 100
+    for content in [b"", good[:-50], good[:at] + b"damage" + good[at + 6 :], pickle.dumps([1])]:
         path.write_bytes(content)
         with pytest.raises(ValueError, match="not a saved tabptm model, or is damaged"):
             tabptm.load(path)
@@ -238,7 +238,8 @@ def test_nothing_is_saved_of_rows_that_were_not_fitted(dtype, left_out, path):
     rows, weights = (slice(40), None) if left_out == "by slicing" else (slice(60), y < 40)
     model = TabPTMRegressor(categorical_features=["email"])
     model.fit(X[rows], y[rows], weights, groups=people[rows]).save(path)
-    saved = path.read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        saved = b"".join(map(archive.read, archive.namelist()))
     assert [name for name in PEOPLE if name.encode() in saved] == PEOPLE[:40]
     assert y[39].tobytes() in saved and y[40].tobytes() not in saved
     assert_array_equal(tabptm.load(path).kneighbors(X[:3])[1], model.kneighbors(X[:3])[1])

@@ -41,10 +41,10 @@ def test_the_published_variants_tell_all_levels_apart(rng, variant):
 
 
 def test_rare_levels_are_shrunk(rng):
-    shop = np.r_[rng.integers(50, size=1500), 50:150]
-    y = 0.3 * rng.normal(size=150)[shop] + rng.normal(size=1600)
-    X = pd.DataFrame({"shop": [f"z{k}" for k in shop]})
-    assert TabPTMRegressor().fit(X, y).predict(X[1500:]).std() < 0.4 * y[1500:].std()
+    shop = rng.integers(800, size=1600)
+    effects, X = 0.5 * rng.normal(size=800), pd.DataFrame({"shop": [f"z{k}" for k in shop]})
+    predicted = TabPTMRegressor().fit(X, effects[shop] + rng.normal(size=1600)).predict(X)
+    assert np.std(predicted - effects[shop]) < 0.45  # the levels' own means give 0.65, and zero 0.5
 
 
 def test_a_level_changes_a_slope(rng):

@@ -171,7 +171,7 @@ class EffectFitter:
         ]
 
     def _solve(self, rows: NDArray[np.bool_]) -> tuple[list[Encoded], list[Values]]:
-        design = self.design._replace(levels=self.design.levels[np.flatnonzero(rows)])
+        design = replace(self.design, levels=self.design.levels[np.flatnonzero(rows)])
         coefficients = ridge(design, self.scaled[rows], self.variances)
         means = [
             shrunken_means(codes, self.targets, self.weights * rows, share, codes.max() + 2)

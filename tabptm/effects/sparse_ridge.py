@@ -6,7 +6,9 @@
 __all__ = ['SparseDesign', 'ridge', 'learn_variances']
 
 # %% ../../nbs/effects/02_sparse_ridge.ipynb #d2458964
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -15,7 +17,8 @@ from .. import tuned
 from ..compute.arrays import Encoded, Integers, Values
 
 # %% ../../nbs/effects/02_sparse_ridge.ipynb #9fe0b1a7
-class SparseDesign(NamedTuple):
+@dataclass(frozen=True)
+class SparseDesign:
     """The matrix `X`, as `levels @ words`."""
 
     levels: Any  # (n_rows, n_levels)
@@ -26,9 +29,14 @@ class SparseDesign(NamedTuple):
         """`X @ coefficients`."""
         return np.asarray(self.levels @ (self.words @ coefficients))
 
+    @cached_property
+    def _transposed(self) -> tuple[Any, Any]:
+        return self.words.T, self.levels.T  # in a small table, this costs more than a product
+
     def sums(self, targets: Encoded) -> Encoded:
         """`X.T @ targets`."""
-        return np.asarray(self.words.T @ (self.levels.T @ targets))
+        words, levels = self._transposed
+        return np.asarray(words @ (levels @ targets))
 
 
 def ridge(

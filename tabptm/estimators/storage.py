@@ -286,7 +286,10 @@ def write_model(path: str | os.PathLike[str], model: SavedModel) -> None:
     number = FORMAT if model.rows.declared else 1
     header = {"format": number} | {key: _encode(value, arrays) for key, value in header.items()}
     state, rows = _encode(model.state, arrays), _rows_to_arrow(model.rows.without_unfitted())
-    with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+    with (
+        atomic_write(path) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
         archive.writestr(_HEADER, json.dumps(header))
         archive.writestr("state.json", json.dumps(state))
         with archive.open("rows.arrow", "w", force_zip64=True) as member:

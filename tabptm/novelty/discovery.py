@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import tuned
-from ..compute.arrays import Integers, Values
+from ..compute.arrays import Integers, Labels, Values
 from ..effects.levels import agreement, is_rough, share_between_levels
 from .copies import chance_of_a_match
 
@@ -29,8 +29,8 @@ def _settled(codes: Integers, values: Values, chances: Values) -> float:
 
 def find_groups(
     values: Values, n_levels: Integers, targets: Values, neighbors: Integers, importances: Values
-) -> int | None:
-    """The column that most likely holds groups, if any. `neighbors` is pairs of near rows."""
+) -> list[int]:
+    """The columns that may hold groups, the likeliest first. `neighbors` is pairs of near rows."""
     settings, scores = tuned.Discovery, {}
     reliance = np.maximum((values[neighbors[0]] == values[neighbors[1]]).mean(0), importances)
     sample = np.random.default_rng(0).permutation(len(values))[: tuned.Effects.sample_rows]
@@ -55,10 +55,10 @@ def find_groups(
             else is_rough(values[:, j], targets)
         ):
             scores[int(j)] = settled + share_between_levels(codes, targets)
-    return max(scores, key=scores.__getitem__, default=None)
+    return sorted(scores, key=lambda j: -scores[j])
 
 # %% ../../nbs/novelty/03_discovery.ipynb #634367ab
-def groups_flatter(groups: Integers, targets: Values, near: Integers) -> bool:
+def groups_flatter(groups: Labels, targets: Values, near: Integers) -> bool:
     """Whether a row's own group helps to guess its centred target. `near` lists it, then others."""
     settings, rows, others = tuned.Discovery, near[:, :1], near[:, 1:]
 

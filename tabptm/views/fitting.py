@@ -9,6 +9,7 @@ __all__ = ['Hints', 'fit_full_context']
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -239,18 +240,25 @@ def _is_the_date(training: _Training, column: int) -> bool:
     )
 
 
+def _group_column(training: _Training, context: FullContext, order: Integers) -> int | None:
+    values, targets, pairs = (
+        training.table.values,
+        training.targets,
+        _near_pairs(context.indexes, order),
+    )
+    near = cache(lambda: _near_rows(context.indexes, order))
+    for j in find_groups(values, training.n_levels, targets, pairs, context.importances):
+        # A column with effects can flatter through them, which its neighbours would not show.
+        if j in training.many or groups_flatter(fingerprints(values[:, [j]]), targets, near()):
+            return j
+    return None
+
+
 def _prepare_for_new_groups(
-    training: _Training, context: FullContext, order: Integers, fitter: EffectFitter | None
+    training: _Training, context: FullContext, column: int, fitter: EffectFitter | None
 ) -> None:
-    values, near = training.table.values, _near_pairs(context.indexes, order)
-    column = find_groups(values, training.n_levels, training.targets, near, context.importances)
-    if column is None:
-        return
-    known, groups = np.unique(fingerprints(values[:, [column]]), return_inverse=True)
-    # A column with effects can flatter through them, which its neighbours would not show.
-    if column not in training.many:
-        if not groups_flatter(groups, training.targets, _near_rows(context.indexes, order)):
-            return
+    hashes = fingerprints(training.table.values[:, [column]])
+    known, groups = np.unique(hashes, return_inverse=True)
     if context.future and _is_the_date(training, column):
         context.future.dates = Known(column, known)
     elif second := _fit_one_context(training, groups, fitter, is_quick=True):
@@ -297,7 +305,8 @@ def _fit_one_context(
         _fit_future(training, columns, problem, fits, forward, judgement) if forward else None,
     )
     if groups is None and len(training.y) >= 2 * tuned.Discovery.least_groups:
-        _prepare_for_new_groups(training, context, problem.order, columns.fitter)
+        if (column := _group_column(training, context, problem.order)) is not None:
+            _prepare_for_new_groups(training, context, column, columns.fitter)
     return context
 
 # %% ../../nbs/views/20_fitting.ipynb #97009256

@@ -55,8 +55,8 @@ def solve_in_cells(
     """As `solve_dense`, in linear time. The rows must be in random order."""
     settings = tuned.KernelSolve
     rows, keeps_factors = rows.contiguous(), len(rows) <= settings.kept_rows
-    thorough_cells = settings.cells if keeps_factors else settings.large_cells
-    cell_size, n_landmarks = thorough_cells if thorough else settings.quick_cells
+    cell_size = settings.cell_rows if thorough and keeps_factors else settings.quick_cell_rows
+    n_landmarks = settings.landmarks
     cuts, cells, is_first = partition(rows, cell_size)
     noise = noise[cells].masked_fill_(~is_first, 1e12)  # a repeated row must not count twice
     landmarks = rows[:: len(rows) // n_landmarks][:n_landmarks].clone()
