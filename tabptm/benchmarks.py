@@ -99,7 +99,7 @@ def run_benchmark(
         Run only this suite of the corpus.
     only : collection of str, optional
         Run only these tables.
-    protocol : {"capped", "full", "paper", "last-N"}
+    protocol : {"capped", "full", "paper", "last-N", "shifted", "shifted-full"}
         How tables are split.
     redo : bool
         Run these models again, and replace their earlier results.

@@ -42,6 +42,8 @@ class TableInfo:
     family: str
     origin: str
     path: Path
+    split: str = "random"
+    split_column: str = ""
 
 
 def _read_manifest(path: Path) -> pd.DataFrame:
@@ -102,6 +104,8 @@ def list_tables(folder: str | os.PathLike[str], suite: str | None = None) -> lis
             family=row.get("family") or row["name"],
             origin=row.get("origin", ""),
             path=_table_path(root / row.get("suite", ""), row["name"]),
+            split=row.get("split") or "random",
+            split_column=row.get("split_column", ""),
         )
         for row in rows
         if suite is None or row.get("suite") == suite

@@ -209,6 +209,7 @@ class LogScale:
     least_squared_skew = 0.01  # keeps that margin finite
     default_bulk = 0.5  # stands in for the distance to the median, where that is zero
     overshoot = 0.3  # the cap above the highest logarithm, so that exp cannot run away
+    powers = (1, 1.4, 2, 2.8, 4)  # tried on the estimate of a target that is mostly zero
     factor_range = (0.5, 50)  # from a mean logarithm to a mean; large where most targets are zero
 
 # %% ../nbs/reference/06_tuned.ipynb #61346f6c
@@ -450,6 +451,7 @@ class Situations:
     most_copied = 0.8  # of the columns, which stay the same within a group
     known_group_share = 0.3  # of grouped episodes, which predict rows of the same groups
     future_range = (0.1, 0.4)  # how far the rows to predict go on, as a share of the known ones
+    repeat_share = 0.08  # of numeric targets, whose rows are measured several times
     trend_share = 0.4  # of numeric targets with a future, which get a steady trend
     most_trend = 10  # over the known rows, in the target's standard deviations
     most_hidden = 0.5  # of a row's cells

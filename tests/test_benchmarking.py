@@ -6,9 +6,9 @@ from sklearn.dummy import DummyRegressor
 from sklearn.svm import SVC
 
 from tabptm.bench.leaderboard import format_summary
-from tabptm.bench.scoring import make_splits, read_results
+from tabptm.bench.scoring import make_splits, read_results, shifted_splits
 from tabptm.benchmarks import run_benchmark
-from tabptm.corpus import add_table
+from tabptm.corpus import add_table, list_tables, read_table
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +37,23 @@ def test_splits_keep_test_rows_apart(n, protocol, repeats, n_train, n_test):
     assert len(splits) == repeats
     for train, test in splits:
         assert (len(train), len(test), len({*train, *test})) == (n_train, n_test, n_train + n_test)
+
+
+@pytest.mark.parametrize(("split", "column"), [("groups", "shop"), ("time", "day"), ("", "")])
+def test_shifted_splits_follow_the_manifest(tmp_path, split, column):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"shop": rng.integers(30, size=300), "day": rng.integers(50, size=300)})
+    add_table(tmp_path, "t", X, X.shop + rng.normal(size=300) > 15, task="classification")
+    manifest = pd.read_csv(tmp_path / "manifest.csv").assign(split=split, split_column=column)
+    manifest.to_csv(tmp_path / "manifest.csv", index=False)
+    [info] = list_tables(tmp_path)
+    splits = shifted_splits(info, *read_table(info), "shifted")
+    assert len(splits) == (1 if split == "time" else 3)
+    for train, test in splits:
+        assert (X.day[train].max() < X.day[test].min()) == (split == "time")
+        assert set(X.shop[train]).isdisjoint(X.shop[test]) == (split == "groups")
+    results = run_benchmark(tmp_path, tmp_path / "results.csv", ["linear"], protocol="shifted")
+    assert len(results) == len(splits) and results["error"].between(0, 0.3).all()
 
 
 def test_a_run_resumes_and_redo_replaces_one_model(folder, tmp_path):

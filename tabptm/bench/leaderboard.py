@@ -128,7 +128,8 @@ def format_summary(results: pd.DataFrame) -> str:
     sections = {}
     for protocol, part in results.groupby("protocol", sort=False):
         tables_run = part.groupby("model", sort=False)["table"].nunique()
-        baseline = "catboost" if "catboost" in tables_run else str(tables_run.idxmax())
+        usual = [name for name in ("catboost", "catboost-prepared") if name in tables_run]
+        baseline = usual[0] if usual else str(tables_run.idxmax())
         board = leaderboard(part, baseline).dropna(axis=1, how="all").rename_axis(None)
         sections[f"Error relative to {baseline}, protocol {protocol}"] = board.round(3)
         if not str(protocol).startswith("last-") and part["table"].isin(PAPER_NAMES).any():

@@ -18,7 +18,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from scipy.stats import loguniform, randint, uniform
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -103,12 +103,14 @@ class _Booster(BaseEstimator):  # type: ignore[misc]
         return np.mean([model.predict_proba(X) for model in self.models_], axis=0)
 
 
-def _catboost(X: pd.DataFrame, y: NDArray[Any], classify: bool, threads: int) -> list[Any]:
+def _catboost(
+    X: pd.DataFrame, y: NDArray[Any], classify: bool, threads: int, **settings: Any
+) -> list[Any]:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     kind = CatBoostClassifier if classify else CatBoostRegressor
     model = kind(cat_features=_texts(X), thread_count=threads, verbose=0, allow_writing_files=False)
-    return [model.fit(X, y)]
+    return [model.set_params(**settings).fit(X, y)]
 
 
 def default_catboost(classify: bool, threads: int = 1) -> _Booster:
@@ -131,6 +133,49 @@ def _new_xgboost(classify: bool, **settings: Any) -> Any:
 
 def _xgboost(X: pd.DataFrame, y: NDArray[Any], classify: bool) -> list[Any]:
     return [_new_xgboost(classify).fit(X, y)]
+
+# %% ../../nbs/bench/01_rivals.ipynb #6db53306
+class _DatesAndTopics(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Replaces each date by its parts, and adds topics for each column of phrases."""
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        from skrub import DatetimeEncoder, StringEncoder
+
+        self.encoders_: dict[str, Any] = {}
+        for name in _texts(X):
+            text = X[name].astype("string").fillna("")
+            if X[name].dtype.kind == "M":
+                self.encoders_[name] = DatetimeEncoder(add_weekday=True).fit(X[name])
+            elif text.nunique() > 40 and text.str.count(" ").mean() >= 0.5:
+                self.encoders_[name] = StringEncoder(random_state=0).fit(text)
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        dates = [name for name in X if X[name].dtype.kind == "M"]
+        added = [
+            encoder.transform(X[name] if name in dates else X[name].astype("string").fillna(""))
+            for name, encoder in self.encoders_.items()
+        ]
+        return pd.concat([X.drop(columns=dates), *added], axis=1)
+
+
+def _thrifty_catboost(X: pd.DataFrame, y: NDArray[Any], classify: bool) -> list[Any]:
+    work = X.shape[1] * (y.max() + 1 if classify and y.max() > 1 else 1)
+    savings = {"border_count": 32, "rsm": np.clip(1000 / work, 0.05, 1)} if work > 400 else {}
+    return _catboost(X, y, classify, 1, **savings)
+
+
+def _prepared_catboost(classify: bool) -> Pipeline:
+    return make_pipeline(_DatesAndTopics(), _Booster(_thrifty_catboost, classify))
+
+
+def _skrub(classify: bool) -> Any:
+    from skrub import tabular_pipeline
+
+    pipeline = tabular_pipeline("classifier" if classify else "regressor")
+    pipeline[0].set_params(high_cardinality__random_state=0)
+    pipeline[-1].set_params(random_state=0)
+    return pipeline
 
 # %% ../../nbs/bench/01_rivals.ipynb #fee67b6a
 def _tuned_xgboost(X: pd.DataFrame, y: NDArray[Any], classify: bool) -> list[Any]:
@@ -272,6 +317,8 @@ class Contender:
 
 RIVALS = {
     "catboost": Contender(default_catboost, "catboost"),
+    "catboost-prepared": Contender(_prepared_catboost, "skrub"),
+    "skrub": Contender(_skrub, "skrub"),
     "xgboost": Contender(partial(_Booster, _xgboost), "xgboost"),
     "xgboost-tuned": Contender(partial(_Booster, _tuned_xgboost), "xgboost"),
     "lightgbm": Contender(partial(_Booster, _lightgbm), "lightgbm"),

@@ -474,7 +474,8 @@ def benchmark(
         list[str] | None, Option(metavar="TABLE", help="Run only this table. Repeatable.")
     ] = None,
     protocol: Annotated[
-        str, Option(metavar="NAME", help="How to split: capped, full, paper or last-N.")
+        str,
+        Option(metavar="NAME", help="How to split: capped, full, paper, last-N, shifted[-full]."),
     ] = "capped",
     openml_suite: Annotated[
         str | None, Option(metavar="ID", help="First fetch this OpenML suite into FOLDER.")

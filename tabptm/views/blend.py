@@ -49,12 +49,18 @@ class LogView:
 
 def fit_log_view(log_scale: LogScale, loo: Tensor, targets: Tensor, row_weights: Tensor) -> LogView:
     """From the views' leave-one-out estimates of the two-column `targets`."""
-    view = LogView(log_scale, blend_weights((loo - targets)[..., 1:], row_weights))
-    origin = log_scale.side * log_scale.origin
-    true, estimated = (row_weights @ (part[:, 0] - origin) for part in (targets, view(loo)))
-    return replace(
-        view, factor=float(np.clip(float(true / estimated), *tuned.LogScale.factor_range))
-    )
+    weights, settings = blend_weights((loo - targets)[..., 1:], row_weights), tuned.LogScale
+    origin, row_weights = log_scale.side * log_scale.origin, row_weights.double()
+    true = (targets[:, 0].double() - origin).abs()
+    is_mostly_zero = (true == true.min()).double().mean() > 0.5
+    views, losses = [], []
+    for power in settings.powers if is_mostly_zero else [1]:
+        view = LogView(log_scale, power * weights)
+        estimated = (view(loo)[:, 0].double() - origin).abs() + 1e-12
+        factor = float(row_weights @ true / (row_weights @ estimated))
+        views.append(replace(view, factor=float(np.clip(factor, *settings.factor_range))))
+        losses.append(-float(row_weights @ (true * (factor * estimated).log())))
+    return views[np.argmin(losses)]
 
 # %% ../../nbs/views/14_blend.ipynb #ca081f8b
 def _with_log_view(estimates: dict[str, Tensor], log_view: LogView | None) -> dict[str, Tensor]:
