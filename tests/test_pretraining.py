@@ -1,9 +1,12 @@
 """Pre-training, fine-tuning and checkpoint files."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from sklearn.datasets import load_diabetes, load_iris, load_wine
 
@@ -11,7 +14,7 @@ import tabptm
 from tabptm import pretraining, tuned
 from tabptm.corpus import add_table
 from tabptm.estimators import checkpoints
-from tabptm.estimators.checkpoints import load_checkpoint
+from tabptm.estimators.checkpoints import load_checkpoint, save_checkpoint
 from tabptm.models import VARIANTS
 from tabptm.training import episodes
 
@@ -119,3 +122,25 @@ def test_shipped_weights_come_from_the_default_recipe(variant, task):
 def test_shipped_weights_are_small():
     files = (Path(tabptm.__file__).parent / "weights").iterdir()
     assert 0 < sum(file.stat().st_size for file in files) < 5_000_000
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize(("variant", "version", "n_added"), [("full", 2, 7), ("paper", 1, 0)])
+def test_a_checkpoint_of_the_first_release_opens(tmp_path, task, variant, version, n_added):
+    shipped = load_checkpoint(variant, task)
+    first = shipped.weights["body.0.weight"]
+    kept = first.shape[1] - n_added
+    weights = shipped.weights | {"body.0.weight": first[:, :kept].contiguous()}
+    old = replace(shipped, weights=weights, n_features=shipped.n_features - n_added)
+    path = save_checkpoint(old, tmp_path / "old.safetensors")
+    with safetensors.safe_open(path, "pt") as file:
+        record = json.loads(file.metadata()["tabptm"]) | {"representation_version": version}
+    safetensors.torch.save_file(weights, path, {"tabptm": json.dumps(record)})
+
+    opened = load_checkpoint(variant, task, path).weights["body.0.weight"]
+    assert torch.equal(opened[:, :kept], first[:, :kept]) and not opened[:, kept:].any()
+    kind = tabptm.TabPTMClassifier if task == "classification" else tabptm.TabPTMRegressor
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    y = X[:, 0] > 0 if task == "classification" else X[:, 0]
+    model = kind(variant=variant, checkpoint=path).fit(X[:200], y[:200])
+    assert model.score(X[200:], y[200:]) > 0.9

@@ -157,6 +157,14 @@ def _one_row(rows: _Rows) -> _Readings:
             yield f"{name}, {container}", "seconds", _seconds(predict, 200)
 
 
+def _batch(rows: _Rows) -> _Readings:
+    X, y = synthetic_table(rows(30_000), 20)
+    known = len(y) // 3
+    for name, model in {"tabptm": _tabptm(True), "catboost": _catboost(True)}.items():
+        predict = partial(model.fit(X[:known], y[:known]).predict_proba, X[known:])
+        yield name, "seconds", _seconds(predict)
+
+
 def _python(*arguments: str | Path, **environment: str) -> None:
     command = [sys.executable, "-c", *arguments]
     subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
@@ -210,12 +218,18 @@ def _operations(rows: _Rows) -> _Readings:
     words = np.random.default_rng(0).zipf(1.5, (len(X), 8))
     texts = X.assign(note=[" ".join(f"word{n}" for n in note) for note in words])
     classifier, regressor = _tabptm(True).fit(X, labels), _tabptm(False).fit(X, numbers)
-    growing = _tabptm(True).fit(X, labels)
+    growing, order = _tabptm(True).fit(X, labels), np.arange(len(X))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.tabptm")
         jobs = {
             "fit": lambda: _tabptm(True).fit(X, labels),
             "fit, with a free-text column": lambda: _tabptm(True).fit(texts, labels),
+            "fit, with groups": lambda: _tabptm(True).fit(X, labels, groups=order // 5),
+            "fit, with time": lambda: _tabptm(True).fit(X, labels, time=order),
+            "fit, then importances": lambda: _tabptm(True).fit(X, labels).feature_importances_,
+            "fit, then predict_set": lambda: _tabptm(True).fit(X, labels).predict_set(new),
+            "evaluate": lambda: tabptm.evaluate(X, labels),
+            "write_report": partial(tabptm.evaluate(X, labels).write_report, f"{folder}/r.html"),
             "predict_proba, 1,000 rows": lambda: classifier.predict_proba(new),
             "predict_interval, 1,000 rows": lambda: regressor.predict_interval(new),
             "kneighbors, 1,000 rows": lambda: classifier.kneighbors(new),
@@ -262,6 +276,7 @@ _USUAL_CASES: dict[str, Callable[[_Rows], _Readings]] = {
     "search": _search,
     "recall": _recall,
     "one-row": _one_row,
+    "batch": _batch,
     "command": _command,
     "compile": _compile,
     "rows": _growing_rows,
@@ -272,7 +287,9 @@ _USUAL_CASES: dict[str, Callable[[_Rows], _Readings]] = {
     "million-numbers": partial(_million, 0, False),
     "million-tangled": partial(_million, 2, True),
 }
-_PEERS = {"search": "faiss", "one": "xgboost", "million": "catboost", "corpus": "catboost"}
+_PEERS = {"search": "faiss", "one": "xgboost"} | dict.fromkeys(
+    ("batch", "million", "corpus"), "catboost"
+)
 
 
 def run_speed(
