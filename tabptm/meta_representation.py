@@ -109,7 +109,7 @@ class PaperContext:
         """The rows, stretched by the first metric."""
         return self.metrics[0].embed(self._encode(table))
 
-
+# %% ../nbs/02_meta_representation.ipynb #a1b62a57
 def fit_paper_context(
     table: Table | Values,
     n_levels: Integers,

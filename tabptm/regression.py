@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TabPTMRegressor']
 
-# %% ../nbs/05_regression.ipynb #f8f24933
+# %% ../nbs/05_regression.ipynb #8c7be3b1
 from typing import Any
 
 import numpy as np
