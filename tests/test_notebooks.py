@@ -5,9 +5,26 @@ from pathlib import Path
 
 import nbdev.test
 import pytest
+from nbdev.process import NBProcessor
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted([*ROOT.glob("nbs/*.ipynb"), *ROOT.glob("nbs/[a-z]*/*.ipynb")])
+LESSONS_AND_TUTORIALS = sorted(
+    [*ROOT.glob("nbs/[0-9]*.ipynb"), *ROOT.glob("nbs/tutorials/*.ipynb")]
+)
+SKIP_FLAGS = {"notest", "slow"}
+
+
+def hides_exported_code(path):
+    return any({"export", "exporti"} & cell.directives_.keys() for cell in cells_of(path))
+
+
+def cells_of(path):
+    return NBProcessor(path, rm_directives=False, process=True).nb.cells
+
+
+# test_visible_cells.py runs every cell of these, so they need no second run here.
+RUN_WITH_VISIBLE_CELLS = [path for path in LESSONS_AND_TUTORIALS if not hides_exported_code(path)]
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +41,14 @@ def page(path):
     return path.resolve().relative_to(ROOT.resolve() / "nbs").with_suffix("").as_posix()
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: re.sub(r"\d+_", "", page(path)))
+def page_id(path):
+    return re.sub(r"\d+_", "", page(path))
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in NOTEBOOKS if path not in RUN_WITH_VISIBLE_CELLS], ids=page_id
+)
 def test_notebook(context, path):
     with ProcessPoolExecutor(1, context) as pool:
-        passed, _ = pool.submit(nbdev.test.test_nb, path, skip_flags=["notest", "slow"]).result()
+        passed, _ = pool.submit(nbdev.test.test_nb, path, skip_flags=list(SKIP_FLAGS)).result()
     assert passed, "see the captured stderr for the failing cell"
