@@ -86,11 +86,8 @@ class BlockSampler:
         by_row, self.targets, row_weights, labels = map(np.ascontiguousarray, pool)
         self.rows, self.columns, self.noise = by_row, by_row.T.copy(), 1 / row_weights
         self.mean_wait = np.sqrt(np.bincount(labels), dtype=np.float32)[labels] * self.noise
-        self.p, self.feature, self.schedule = (
-            float(p),
-            problem.encoding.feature,
-            make_schedule(problem, p),
-        )
+        self.p, self.feature = float(p), problem.encoding.feature
+        self.schedule = make_schedule(problem, p)
         self.groups = None if problem.groups is None else problem.groups[-len(by_row) :]
         self.rng = np.random.default_rng([problem.seed, int(p)])
 

@@ -54,7 +54,7 @@ def _ramps(
     low, high = ends[at, step], ends[at, step + 1]
     return columns[at], low, high, np.sqrt((np.diff(ranks) * counts)[at, step]) / (high - low)
 
-
+# %% ../../nbs/views/03_designs.ipynb #0d7ebe39
 def make_design(problem: Problem, additive: bool, pairs: Integers) -> tuple[Design, Encoded]:
     """The linear or the additive view's design, and a scale for each term but the last, a 1."""
     (n_rows, n_columns), relevance = problem.rank.shape, problem.linear_relevance

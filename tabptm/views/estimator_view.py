@@ -53,7 +53,7 @@ class EstimatorView:
             estimates = np.column_stack([model.predict(rows) for model in self.models])
         return torch.as_tensor(estimates).to(standard)
 
-
+# %% ../../nbs/views/21_estimator_view.ipynb #4c52b109
 @dataclass(frozen=True)
 class CrossFitted:
     """Fits an estimator as a view. A numeric target `y` was standardised by `mean` and `scale`."""

@@ -159,7 +159,7 @@ def _screened_problem(
     used = problem.encoding.source[useful[problem.encoding.feature]]
     return problem_of(np.where(np.isin(np.arange(len(names)), used), columns.n_levels, UNUSED))
 
-
+# %% ../../nbs/views/20_fitting.ipynb #88fed6eb
 def _fit_future(
     training: _Training,
     columns: _Columns,
@@ -201,7 +201,7 @@ def _fit_future(
         training.is_time_declared,
     )
 
-
+# %% ../../nbs/views/20_fitting.ipynb #baff6044
 def _is_expected(column: Values, is_category: bool) -> bool:
     """Whether a training row nearly always has a value here, and one that other rows have too."""
     if is_category:
@@ -210,7 +210,7 @@ def _is_expected(column: Values, is_category: bool) -> bool:
         absent = np.isnan(column).sum()
     return bool(absent <= (1 - tuned.Encoding.mostly_present) * len(column))
 
-
+# %% ../../nbs/views/20_fitting.ipynb #89e19ea1
 def _near_pairs(indexes: list[Index], order: Integers) -> Integers:
     """Some of the user's rows, each above its nearest other row of the same class."""
     pairs, stride = [np.empty((0, 2), np.intp)], len(order) // tuned.Discovery.probe_rows + 1
@@ -226,9 +226,10 @@ def _near_rows(indexes: list[Index], order: Integers) -> Integers:
     probes = torch.cat([index.rows[::stride] for index in indexes])
     searched = zip(*(index.search(probes, k) for index in indexes), strict=True)
     found, rows = (torch.cat(half, 1) for half in searched)
-    return order[rows.gather(1, found.argsort(dim=1, stable=True)[:, :k]).numpy(force=True)]
+    nearest = rows.gather(1, found.argsort(dim=1, stable=True)[:, :k])
+    return np.asarray(order[nearest.numpy(force=True)])
 
-
+# %% ../../nbs/views/20_fitting.ipynb #fd759936
 def _is_the_date(training: _Training, column: int) -> bool:
     """Whether this column of values comes from a date that never falls as time goes on."""
     order = cast(Values, training.time).argsort()
@@ -241,11 +242,8 @@ def _is_the_date(training: _Training, column: int) -> bool:
 
 
 def _group_column(training: _Training, context: FullContext, order: Integers) -> int | None:
-    values, targets, pairs = (
-        training.table.values,
-        training.targets,
-        _near_pairs(context.indexes, order),
-    )
+    values, targets = training.table.values, training.targets
+    pairs = _near_pairs(context.indexes, order)
     near = cache(lambda: _near_rows(context.indexes, order))
     for j in find_groups(values, training.n_levels, targets, pairs, context.importances):
         # A column with effects can flatter through them, which its neighbours would not show.
@@ -264,7 +262,7 @@ def _prepare_for_new_groups(
     elif second := _fit_one_context(training, groups, fitter, is_quick=True):
         context.new_groups = NewGroups(Known(column, known), second)
 
-
+# %% ../../nbs/views/20_fitting.ipynb #7c1b2fd8
 def _fit_one_context(
     training: _Training,
     groups: Integers | None,

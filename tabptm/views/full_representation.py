@@ -89,7 +89,7 @@ class Future:
         variance = self.excess * (ahead / self.reach).clip(min=1) + (self.doubt * ahead) ** 2
         return np.where(self.holds(table), np.sqrt(variance), 0)
 
-
+# %% ../../nbs/views/19_full_representation.ipynb #504fe58b
 def no_later_than(table: Table, column: int | None, last: float) -> Table:
     """The same rows, with any later date moved back to `last`."""
     if column is None:
@@ -147,9 +147,10 @@ class FullContext:
     @property
     def has_trend(self) -> bool:
         """Whether a numeric target is expected to drift clearly."""
-        if self.future is None or not isinstance(
-            vectors := self.future.judgement.vectors, TargetVectors
-        ):
+        if self.future is None:
+            return False
+        vectors = self.future.judgement.vectors
+        if not isinstance(vectors, TargetVectors):
             return False
         moved = abs(float(self.future.drift[0])) * self.future.reach
         return moved > tuned.Folds.least_trend * vectors.typical_error

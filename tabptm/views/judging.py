@@ -104,7 +104,7 @@ def _target_vectors(
     errors = labels[held_out.rows] - estimates[-1, :, 0]
     squares = errors.square().clamp(max=errors.square().quantile(settings.unit_level))
     unit = math.sqrt(float(squares @ held_out.weights) / len(errors)) + settings.least_unit
-    scaled_errors, weights = ((errors / unit).numpy(force=True), held_out.weights.numpy(force=True))
+    scaled_errors, weights = (errors / unit).numpy(force=True), held_out.weights.numpy(force=True)
     levels = np.quantile(
         scaled_errors, settings.error_levels, weights=weights, method="inverted_cdf"
     )

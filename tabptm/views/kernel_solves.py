@@ -48,7 +48,7 @@ class CellSmoother:
         estimates = self.broad(queries, cells).add_(self.fine(queries, cells))
         return torch.empty_like(estimates).index_copy_(0, order, estimates)
 
-
+# %% ../../nbs/views/07_kernel_solves.ipynb #4ede77be
 def solve_in_cells(
     rows: Tensor, targets: Tensor, noise: Tensor, p: float, n_loo: int, thorough: bool = True
 ) -> tuple[CellSmoother, Tensor, Tensor]:
@@ -118,7 +118,7 @@ def solve_in_cells(
     alpha, precision = fine[is_first][in_row_order], precision[is_first][in_row_order]
     return smoother, alpha, alpha[-n_loo:] / precision[-n_loo:, None]
 
-
+# %% ../../nbs/views/07_kernel_solves.ipynb #058ad3da
 def solve_kernel(
     rows: Tensor, targets: Tensor, noise: Tensor, p: float, n_loo: int, thorough: bool
 ) -> tuple[Smoother | CellSmoother, Tensor, Tensor]:

@@ -123,7 +123,7 @@ class KernelFit(Fit):
     shares: Values  # each feature's share of the metric
     residuals: Tensor  # for every training row; proportional to its error
 
-
+# %% ../../nbs/views/08_kernel_views.ipynb #fb325bb7
 def fit_kernel_view(problem: Problem, p: float, weights: Values | None = None) -> KernelFit:
     """Fit a kernel view of norm 1 or 2: sharpened, or under the feature `weights` given."""
     if p not in (1, 2):

@@ -72,10 +72,8 @@ class _Rows(NamedTuple):
         if self.folds:
             fitted = np.empty_like(weighted)
             for at, rows in enumerate(self.folds):
-                others, without = (
-                    reduce(np.add, curvatures[:at] + curvatures[at + 1 :]),
-                    weighted.copy(),
-                )
+                others = reduce(np.add, curvatures[:at] + curvatures[at + 1 :])
+                without = weighted.copy()
                 without[:, rows] = 0
                 fitted[:, rows] = _solve(others, terms @ without.T, penalty)[1] @ terms[:, rows]
             return coefficients, fitted[:, -self.n_loo :], np.zeros((1, 1), np.float32)
@@ -154,7 +152,7 @@ def _normalised(terms: Tensor, scale: Encoded) -> tuple[Encoded, Encoded, Encode
     varying *= factors
     return terms.numpy(force=True), centre.numpy(force=True), factors.numpy(force=True).T
 
-
+# %% ../../nbs/views/04_linear_views.ipynb #e05eba5b
 def _fit_design(
     problem: Problem,
     design: Design,
@@ -199,7 +197,7 @@ def _fit_design(
     estimates = view.as_estimate(torch.from_numpy(loo.T).to(device))
     return Fit(view, estimates, (math.log(penalty) / 3,), refit)
 
-
+# %% ../../nbs/views/04_linear_views.ipynb #55703b7a
 def fit_linear_view(problem: Problem, additive: bool = False, logistic: bool = False) -> Fit:
     """Fit the linear or the additive view; on log-odds, if `logistic` and classes are few."""
     design = make_design(problem, additive, np.empty((0, 2), int))

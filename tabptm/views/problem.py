@@ -63,7 +63,7 @@ def tilted_order(labels: Labels | None, n_rows: int, rng: np.random.Generator) -
     wait = rng.exponential(size=n_rows)
     return np.argsort(-wait if labels is None else -wait * np.sqrt(np.bincount(labels))[labels])
 
-
+# %% ../../nbs/views/01_problem.ipynb #4b816c01
 @dataclass
 class Problem:
     """A training table, encoded and shuffled, as every view receives it.
@@ -164,7 +164,7 @@ class Problem:
             weights = weights * (self.prior / in_tail)[labels]
         return weights / weights.mean()
 
-
+# %% ../../nbs/views/01_problem.ipynb #7566ed16
 def make_problem(
     values: Values,
     n_levels: Integers,

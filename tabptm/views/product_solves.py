@@ -40,7 +40,7 @@ def _total(summand: Callable[[Item], Tensor], items: Sequence[Item]) -> Values:
     )
     return torch.stack(subtotals).sum(0).double().numpy(force=True)
 
-
+# %% ../../nbs/views/11_product_solves.ipynb #7a9a14cf
 class Sample(NamedTuple):
     """The rows that a model of products is fitted to."""
 
@@ -61,25 +61,26 @@ class Sample(NamedTuple):
             losses = (scores - self.targets).square().sum(0) / 2
         return float(losses.double() @ self.weights.double())
 
-    def misses(self, scores: Tensor) -> tuple[Tensor, Tensor, float]:
+    def residuals(self, scores: Tensor) -> tuple[Tensor, Tensor, float]:
         """Each row's `g` and `h`, and what the loss was divided by."""
         expected = expected_targets(scores, self.for_classes)
-        misses = self.targets - expected
+        residuals = self.targets - expected
         if self.for_classes:
-            return misses * self.weights, label_variance(expected).mean(0) * self.weights**2, 1.0
+            variance = label_variance(expected).mean(0)
+            return residuals * self.weights, variance * self.weights**2, 1.0
         unit = 2 * self.loss(scores) / scores.numel() + 1e-6
         limit = tuned.Product.residual_clip * unit**0.5
-        return misses.clamp_(-limit, limit) * self.weights / unit, self.weights**2 / unit, unit
+        return residuals.clamp_(-limit, limit) * self.weights / unit, self.weights**2 / unit, unit
 
     def quadratic(
-        self, products: Products, misses: Tensor, variance: Tensor
+        self, products: Products, residuals: Tensor, variance: Tensor
     ) -> tuple[Values, Values]:
         """The Gram matrix with the penalty, and how the loss falls along each term."""
         n_terms = len(products)
 
         def moments(rows: slice) -> Tensor:
             terms = products(self.columns[:, rows])
-            both = torch.cat([terms.new_zeros(n_terms, n_terms), misses[:, rows] @ terms.T])
+            both = torch.cat([terms.new_zeros(n_terms, n_terms), residuals[:, rows] @ terms.T])
             add_gram(both[:n_terms], terms.mul_(variance[rows].sqrt()).T.contiguous())
             return both
 
@@ -104,9 +105,8 @@ class Sample(NamedTuple):
     ) -> tuple[Values, Tensor]:
         """The coefficients, (n_targets, n_terms), and the rows' scores under them."""
         batches = self._evaluated(products)
-        unwhiten = forward(
-            cholesky(lambda: torch.tensor(gram)), torch.eye(len(gram)).double()
-        ).numpy()
+        upper = cholesky(lambda: torch.tensor(gram))
+        unwhiten = forward(upper, torch.eye(len(gram)).double()).numpy()
 
         def take(step: Values) -> tuple[Values, Tensor]:
             beta = start + step.reshape(start.shape) @ unwhiten
@@ -116,13 +116,10 @@ class Sample(NamedTuple):
         def loss_and_slope(step: Values) -> tuple[float, Values]:
             beta, scores = take(step)
             errors = (expected_targets(scores, self.for_classes) - self.targets) * self.weights
-            slope = (
-                _total(lambda batch: errors[:, batch[0]] @ batch[1].T, batches) / unit
-                + PENALTY * beta
-            )
-            return self.loss(scores) / unit + PENALTY * np.square(beta).sum() / 2, (
-                slope @ unwhiten.T
-            ).ravel()
+            of_rows = _total(lambda batch: errors[:, batch[0]] @ batch[1].T, batches)
+            slope = of_rows / unit + PENALTY * beta
+            loss = self.loss(scores) / unit + PENALTY * np.square(beta).sum() / 2
+            return loss, (slope @ unwhiten.T).ravel()
 
         # Unbounded, L-BFGS-B opens with a step of length 1. In a box it opens with Newton's.
         box, limits = Bounds(-1e6, 1e6), {"maxiter": tuned.Product.solver_steps, "ftol": 1e-5}

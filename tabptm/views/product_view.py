@@ -45,12 +45,12 @@ def _grow(
     lines: list[Term] = [(line,) for line in screen.lines.values()]
     screened, lowest, idle_rounds = Counter[Term](), math.inf, 0
     for _ in range(most_rounds):
-        misses, variance, unit = sample.misses(scores)
+        residuals, variance, unit = sample.residuals(scores)
         parents = _next_parents(terms, worth, lines, screened)
         screened.update(parents)
-        proposed = screen.propose(parents, misses, variance, tuned.Product.proposals)
+        proposed = screen.propose(parents, residuals, variance, tuned.Product.proposals)
         offered = list(dict.fromkeys(terms + proposed))
-        gram, slope = sample.quadratic(make_products(offered, scores.device), misses, variance)
+        gram, slope = sample.quadratic(make_products(offered, scores.device), residuals, variance)
         beta = np.pad(beta, [(0, 0), (0, len(offered) - len(terms))])
         pulls = beta @ gram
         kept, worth = select_terms(gram, pulls + slope - PENALTY * beta, len(terms))

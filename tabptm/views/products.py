@@ -84,7 +84,7 @@ def _spans() -> Tensor:
     hinges = {span for at in corners for span in [(0, at), (N_BINS - at, N_BINS)]}
     return torch.tensor(sorted(steps | hinges)).T
 
-
+# %% ../../nbs/views/09_products.ipynb #bee11840
 class Screen:
     """Scores many ramps of each of the `columns`, (n_columns, n_rows), under any parent."""
 
@@ -107,13 +107,13 @@ class Screen:
             k: Ramp(k, a, b, a / (a - b)) for k, (a, b) in enumerate(extremes) if b - a > 1e-6
         }
 
-    def scores(self, parents: Sequence[Term], misses: Tensor, variance: Tensor) -> Tensor:
-        """Shape (n_columns, n_spans, n_parents), summed over `misses`, (n_targets, n_rows)."""
-        products, (n_targets, n_rows) = make_products(parents, misses.device), misses.shape
-        table = misses.new_empty(n_rows, n_targets + 1, len(parents))
-        for rows in chunks(n_rows, 2**18 if misses.is_cuda else 8192):
+    def scores(self, parents: Sequence[Term], residuals: Tensor, variance: Tensor) -> Tensor:
+        """Shape (n_columns, n_spans, n_parents), from `residuals`, (n_targets, n_rows)."""
+        products, (n_targets, n_rows) = make_products(parents, residuals.device), residuals.shape
+        table = residuals.new_empty(n_rows, n_targets + 1, len(parents))
+        for rows in chunks(n_rows, 2**18 if residuals.is_cuda else 8192):
             values = products(self.columns[:, rows])
-            summands = misses[:, None, rows] * values, variance[None, None, rows] * values**2
+            summands = residuals[:, None, rows] * values, variance[None, None, rows] * values**2
             table[rows] = torch.cat(summands).permute(2, 0, 1)
         # A bag of embeddings is a sum of chosen rows: here, those of one bin.
         bins = functional.embedding_bag(self.by_bin, table.flatten(1), self.bin_starts, mode="sum")
@@ -128,13 +128,13 @@ class Screen:
         return torch.div(explained, spread)
 
     def propose(
-        self, parents: Sequence[Term], misses: Tensor, variance: Tensor, count: int
+        self, parents: Sequence[Term], residuals: Tensor, variance: Tensor, count: int
     ) -> list[Term]:
         """For the `count` best pairs of a parent and a column: the parent, and three children."""
         # A few parents at a time, so that their table of sums stays small.
-        groups = chunks(len(parents), (512 if misses.is_cuda else 48) // (len(misses) + 1))
+        groups = chunks(len(parents), (512 if residuals.is_cuda else 48) // (len(residuals) + 1))
         found = parallel_map(
-            lambda group: self.scores(parents[group], misses, variance).max(1), groups
+            lambda group: self.scores(parents[group], residuals, variance).max(1), groups
         )
         best, spans = (torch.cat(half, 1).numpy(force=True) for half in zip(*found, strict=True))
         top, terms = np.argsort(-best, axis=None)[:count], []

@@ -57,13 +57,10 @@ def held_out_by_folds(
 
 def _untilted(problem: Problem, folds: Sequence[Fold], places: list[Integers]) -> Tensor:
     """Weights that undo a sample's tilt towards rare classes, fold by fold."""
-    weights = []
+    labels, weights = problem.labels.numpy(force=True), []
     for fold, held in zip(folds, places, strict=True):
-        labels = problem.labels.numpy(force=True)
-        in_fold, in_sample = (
-            np.bincount(labels[fold.held[problem.order]]),
-            np.bincount(labels[held]),
-        )
+        in_fold = np.bincount(labels[fold.held[problem.order]])
+        in_sample = np.bincount(labels[held])
         weights.append(in_fold[labels[held]] / in_sample[labels[held]])
     return torch.as_tensor(np.concatenate(weights)).to(problem.targets)
 
@@ -87,10 +84,8 @@ def fit_drift(
     whole = (part.numpy(force=True) for part in (problem.targets, problem.row_weights))
     slopes.append(slope(centred, *whole))
     drift = np.min(slopes, 0).clip(min=0) + np.max(slopes, 0).clip(max=0)
-    moved, noise = (
-        (drift * ahead.max()) ** 2,
-        np.average((left - ahead[:, None] * drift) ** 2, 0, weights),
-    )
+    moved = (drift * ahead.max()) ** 2
+    noise = np.average((left - ahead[:, None] * drift) ** 2, 0, weights)
     drift *= moved / (moved + noise + 1e-30)
     doubt = float(np.abs(slopes)[:, 0].max() - abs(drift[0]))
     return torch.as_tensor(drift, device=problem.targets.device), doubt

@@ -44,12 +44,8 @@ def _pair_sums(
             c, d = column[min(first + 2, n - 1)], column[min(first + 3, n - 1)]
             u_total = v_total = np.float32(0)
             for j in range(len(others)):
-                e, f, g, h = (
-                    abs(a - others[j]),
-                    abs(b - others[j]),
-                    abs(c - others[j]),
-                    abs(d - others[j]),
-                )
+                e, f = abs(a - others[j]), abs(b - others[j])
+                g, h = abs(c - others[j]), abs(d - others[j])
                 if p == 2:
                     e, f, g, h = e * e, f * f, g * g, h * h
                 u_total += u[0, j] * e + u[1, j] * f + u[2, j] * g + u[3, j] * h
@@ -77,11 +73,8 @@ def evidence(block: Block, p: float, noise_level: float, shared: float = 0) -> t
 def sharpen(problem: Problem, sampler: BlockSampler) -> tuple[Values, float]:
     """One weight for each feature, in the kernel's own length scale, and the noise level."""
     p, feature, settings = sampler.p, sampler.feature, tuned.Sharpening
-    steps, prior, most = (
-        sampler.schedule.steps,
-        sampler.schedule.prior_strength,
-        settings.most_change,
-    )
+    steps, prior = sampler.schedule.steps, sampler.schedule.prior_strength
+    most = settings.most_change
     relevance = problem.relevance_with_effects_at(settings.effect_factor)
     start = settings.start_scale * relevance * (1 if p == 1 else settings.euclidean_factor)
     weights, noise_level = start, settings.start_noise
