@@ -65,11 +65,8 @@ def partition(rows: Tensor, cell_size: int) -> tuple[Partition, Tensor, Tensor]:
         places = places.gather(1, order).view(-1, half)
     places = places.sort().values
     members, previous = (at * n_rows // n_places for at in (places, places - 1))
-    return (
-        Partition(torch.cat(directions).double(), torch.cat(thresholds)),
-        members,
-        members > previous,
-    )
+    cuts = Partition(torch.cat(directions).double(), torch.cat(thresholds))
+    return cuts, members, members > previous
 
 # %% ../../nbs/neighbors/03_partitions.ipynb #73c4cd85
 @dataclass

@@ -44,7 +44,7 @@ def _first_bound(tile: Encoded, k: int) -> np.float32:
         bound = min(bound, candidate if below >= k else bound)
     return bound
 
-
+# %% ../../nbs/neighbors/02_search.ipynb #c9526e47
 @compiled
 def _scan(
     queries: Encoded,
@@ -82,7 +82,7 @@ def _scan(
                             at -= one
                         kept[at], kept_rows[at] = found, start + j
 
-
+# %% ../../nbs/neighbors/02_search.ipynb #d1750281
 def scan_cells(
     queries: Tensor, rows: Tensor, k: int, p: Norm, cell_edges: Integers, probes: Integers
 ) -> tuple[Tensor, Tensor]:

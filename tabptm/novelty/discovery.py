@@ -44,9 +44,8 @@ def find_groups(
         ):
             continue
         if chances is None:
-            chances = np.array(
-                list(map(chance_of_a_match, values[sample[: settings.chance_rows]].T))
-            )
+            some = values[sample[: settings.chance_rows]]
+            chances = np.array([chance_of_a_match(column) for column in some.T])
         others = np.where(np.arange(len(chances)) == j, 1, chances)
         settled = _settled(codes[sample], values[sample], others)
         if settled >= settings.least_settled or (
