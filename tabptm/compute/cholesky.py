@@ -54,7 +54,7 @@ def cholesky(build: Callable[[], Matrix]) -> Matrix:
             return matrix
     raise FloatingPointError("A matrix to be factored is not finite.")
 
-
+# %% ../../nbs/compute/07_cholesky.ipynb #5f3cfc1e
 def forward(upper: Tensor, right: Tensor, transposed: bool = True) -> Tensor:
     """Solve `upper.T @ x = right`, or `upper @ x = right`. One factor may serve a whole stack."""
     if not _uses_lapack(upper):

@@ -114,11 +114,8 @@ def invert(upper: Encoded, start: int) -> Encoded:
     while width < n - start:
         for at in range(start, n - width, 2 * width):
             middle = at + width
-            a, b, c = (
-                upper[at, at:].ctypes,
-                upper[at, middle:].ctypes,
-                upper[middle, middle:].ctypes,
-            )
+            a, b = upper[at, at:].ctypes, upper[at, middle:].ctypes
+            c = upper[middle, middle:].ctypes
             across, down = _integer(min(width, n - middle)).ctypes, _integer(width).ctypes
             _strmm(_R.ctypes, lower, plain, plain, across, down, _ONE.ctypes, a, step, b, step)
             _strmm(

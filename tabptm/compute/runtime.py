@@ -126,7 +126,7 @@ _serial_libraries = _SerialLibraries()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_serial_libraries.after_fork)
 
-
+# %% ../../nbs/compute/06_runtime.ipynb #42431029
 def _join(pool: ThreadPoolExecutor | None) -> None:
     _this_thread.inside, _this_thread.is_worker, _this_thread.pool = True, True, pool
     _keep_this_thread_serial()
@@ -161,7 +161,7 @@ def threads(n_jobs: int | None = None, device: torch.device = CPU) -> Iterator[N
             if pool:
                 pool.shutdown(cancel_futures=True)
 
-
+# %% ../../nbs/compute/06_runtime.ipynb #03e4a074
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]`, on the threads of the enclosing `threads` block."""
     items, pool = list(items), _this_thread.pool

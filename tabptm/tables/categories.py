@@ -48,30 +48,28 @@ def _levels(cells: Cells, match_case: bool) -> list[str]:
 
 
 def _training_levels(cells: Cells, match_case: bool, is_declared: bool) -> list[str]:
-    gaps, levels = (
-        gap_markers(cells.counts),
-        dict(zip(cells.counts, _levels(cells, match_case), strict=True)),
-    )
+    missing = gap_markers(cells.counts)
+    levels = dict(zip(cells.counts, _levels(cells, match_case), strict=True))
     taken = set()
     for text in sorted(filter(_NUMERAL.fullmatch, levels), key=len):
         if levels[text] in taken and (is_declared or not levels[text].isdigit()):
             levels[text] = text  # a longer way to write a number that is a level already
         taken.add(levels[text])
-    return ["" if text in gaps else level for text, level in levels.items()]
+    return ["" if text in missing else level for text, level in levels.items()]
 
 
 def _other_spellings(known: Mapping[str, int]) -> dict[str, str]:
     """The known level that each of some other spellings, in lower case, stands for."""
     folded = {level.casefold(): level for level in reversed(list(known))}
-    gap = "" if "" in known else folded.get("na", "")  # pandas reads NA as a gap
-    spellings = dict.fromkeys(MISSING, gap) | folded
+    blank = "" if "" in known else folded.get("na", "")  # pandas reads NA as missing
+    spellings = dict.fromkeys(MISSING, blank) | folded
     answers = [words & folded.keys() for words in (YES, NO)]
     if all(answers) or folded.keys() <= YES | {""}:
         for words, used in zip((YES, NO), answers, strict=True):
             spellings |= dict.fromkeys(words - used, folded[min(used)] if used else "")
     return spellings
 
-
+# %% ../../nbs/tables/07_categories.ipynb #564c5cc6
 @dataclass(frozen=True)
 class _Levels:
     codes: dict[str, int]

@@ -79,7 +79,7 @@ class Cells:
 
     @cached_property
     def sample(self) -> dict[str, int]:
-        """The `counts` of up to 400 texts from all over the column, without gaps."""
+        """The `counts` of up to 400 texts from all over the column, without missing values."""
         counted = islice(self.counts.items(), 0, None, 1 + len(self.counts) // 400)
         return {text: n_rows for text, n_rows in counted if text.lower() not in NO_VALUE}
 
@@ -96,7 +96,7 @@ class Cells:
 
     @cached_property
     def plain_numbers(self) -> NDArray[np.float64] | None:
-        """The cells as numbers, if all are numbers or gaps in the ordinary spelling."""
+        """The cells as numbers, if all are numbers or missing in the ordinary spelling."""
         if self.column.dtype.kind == "m":
             return np.asarray(self.column.to_numpy("timedelta64[us]") / np.timedelta64(1, "s"))
         if to_number(spell(self.column.array[0])) is None:
@@ -159,7 +159,7 @@ class Cells:
     def numbers(
         self, decimal: str, read: Callable[[str, str], float | None] = to_number
     ) -> tuple[NDArray[np.float64], list[str]]:
-        """Return each row's number or NaN, and the distinct texts that are not numbers or gaps."""
+        """Return each row's number or NaN, and the distinct texts that could not be read."""
         if self.plain_numbers is not None and decimal == ".":
             return self.plain_numbers, []
         return self.each(lambda text: read(text, self.decimal or decimal))
@@ -174,7 +174,7 @@ class Cells:
     def days(
         self, day_first: bool | None, first_year: int = FIRST_YEAR, zone: str | None = None
     ) -> tuple[NDArray[np.float64], list[str]]:
-        """Return each row's days or NaN, and the distinct texts that are not dates or gaps."""
+        """Return each row's days or NaN, and the distinct texts that are not dates or missing."""
         if self.column.dtype.kind == "M":
             return local_days(pd.DatetimeIndex(self.column), zone), []
         (texts, codes), reading = self.distinct, (day_first, first_year, zone)
@@ -182,12 +182,12 @@ class Cells:
             order = order_of_new_dates(texts, day_first)
             self._days_by_reading[reading] = to_days(texts, order, first_year, zone)
         days = self._days_by_reading[reading]
-        gaps = (texts[i] for i in np.flatnonzero(np.isnan(days)))
-        return days[codes], [text for text in gaps if text.lower() not in NO_VALUE]
+        undated = (texts[i] for i in np.flatnonzero(np.isnan(days)))
+        return days[codes], [text for text in undated if text.lower() not in NO_VALUE]
 
 # %% ../../nbs/tables/04_cells.ipynb #d0f46ba7
 def parse_numbers(text: pd.Series, decimal: str = ".") -> NDArray[np.float64] | None:
-    """Read a column as numbers, if every cell is a number or a gap.
+    """Read a column as numbers, if every cell is a number or missing.
 
     Parameters
     ----------
@@ -199,7 +199,7 @@ def parse_numbers(text: pd.Series, decimal: str = ".") -> NDArray[np.float64] | 
     Returns
     -------
     ndarray of shape (n_rows,) or None
-        The numbers, with NaN for gaps; None if some cell is neither.
+        The numbers, with NaN where missing; None if some cell is neither.
     """
     if text.empty:
         return np.empty(0)

@@ -46,7 +46,7 @@ _PERIOD = re.compile(
 )
 _TWELVE_HOUR = re.compile(r"(0?\d|1[0-2])(:[\d:.]+) ?([ap])m", re.IGNORECASE)
 
-
+# %% ../../nbs/tables/03_dates.ipynb #ff1a3500
 def _in_24_hours(clock: str) -> str:
     if time := _TWELVE_HOUR.fullmatch(clock):
         return f"{int(time[1]) % 12 + 12 * (time[3] in 'pP')}{time[2]}"
@@ -90,7 +90,7 @@ def looks_like_date(text: str) -> bool:
     """Say whether tidy text has the shape of a date or a time of day."""
     return _year_first(text, day_first=True) is not None
 
-
+# %% ../../nbs/tables/03_dates.ipynb #9c6908d3
 def common_zone(texts: Iterable[str]) -> str | None:
     """The time zone that these dates name, if they name exactly one."""
     suffixes = {match[2].upper() for match in map(_ZONED.fullmatch, texts) if match}

@@ -184,7 +184,7 @@ def _workbook_rows(path: Path, sheet: str | None) -> Iterator[Row]:
 
 # %% ../../nbs/tables/14_files.ipynb #5a04e03b
 def _pandas_type(arrow_type: pa.DataType) -> pd.ArrowDtype | None:
-    """Keep Arrow's types, so that a gap in one chunk does not turn its integers into floats."""
+    """Keep Arrow's types, so that a missing value does not turn a chunk's integers into floats."""
     return None if pa.types.is_dictionary(arrow_type) else pd.ArrowDtype(arrow_type)
 
 
@@ -232,7 +232,7 @@ def list_row_groups(path: Path) -> list[RowGroup]:
     if not files:
         raise ValueError("the folder holds no Parquet files")
     for file in files:
-        # Arrow would fill a column that one file lacks with gaps, and say nothing.
+        # Arrow would fill a column that one file lacks with nulls, and say nothing.
         if odd := set(file.physical_schema.names) ^ set(files[0].physical_schema.names):
             raise ValueError(f"{file.path} and {files[0].path} differ in columns {sorted(odd)}")
     schemas = [dataset.schema, *(file.physical_schema for file in files)]

@@ -66,7 +66,7 @@ def _merge_spellings(labels: "pd.Series[str]") -> "pd.Series[str]":
 def _read_target(
     column: "pd.Series[Any]", task: str | None, decimal: str
 ) -> tuple["pd.Series[Any]", str]:
-    """Give the target, with gaps where a row has none, and the task."""
+    """Give the target, missing where a row has none, and the task."""
     text = _without_markers(column.astype("string").str.strip())
     cells = Cells(column)
     is_amount = task == "regression" or (task is None and text.nunique() > MAX_WHOLE_NUMBER_CLASSES)
@@ -83,7 +83,7 @@ def _read_target(
         raise ValueError(f"task must be classification or regression, not {task!r}")
     if column.dtype.kind in "iub":
         return column, task
-    if numbers is not None:  # among numbers, "-" and "unknown" are gaps too
+    if numbers is not None:  # among numbers, "-" and "unknown" are missing values too
         text = text.mask(np.isnan(numbers))
     if (text == "NA").any():
         _log.warning("Taking 'NA' as a class. If it means no label, leave those cells empty.")
@@ -147,7 +147,7 @@ class LabelledTable:
     task: str
     declared: dict[str, Any] = field(default_factory=dict)
 
-
+# %% ../../nbs/tables/16_labelled.ipynb #3cb0f070
 def split_target(
     table: pd.DataFrame,
     target: str,

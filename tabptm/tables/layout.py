@@ -135,7 +135,7 @@ def _likely_decimal(cells: list[str]) -> str:
 def _largest(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(np.fmax.reduce(np.abs(numbers), axis=0, initial=0))
 
-
+# %% ../../nbs/tables/13_layout.ipynb #640ab657
 class _Sums:
     """Adds up a table's columns of numbers, chunk by chunk, to recognise a row of totals."""
 

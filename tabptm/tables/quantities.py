@@ -59,7 +59,7 @@ def ranges(block: NDArray[Any]) -> Iterator[tuple[float, float, bool]]:
     whole = (sizes == sizes.round()).all(axis=0)
     return zip(least.tolist(), sizes.max(axis=0).tolist(), whole.tolist(), strict=True)
 
-
+# %% ../../nbs/tables/08_quantities.ipynb #66daeef4
 @dataclass(frozen=True)
 class Number:
     """Reads a column as a number, and marks the words that recur in it."""
@@ -266,7 +266,7 @@ class Date:
         return replace(reader, parts=np.flatnonzero(parts).tolist())
 
     def days(self, cells: Cells) -> tuple[NDArray[np.float64], list[str]]:
-        """Each row's days or NaN, and the distinct texts that are not dates or gaps."""
+        """Each row's days or NaN, and the distinct texts that are not dates or missing."""
         days, unread = cells.days(self.day_first, self.first_year, self.zone)
         if not unread:
             return days, unread

@@ -97,7 +97,7 @@ def _fit_reader(
     return (None if is_categorical else Vector.fit(cells)) or _choose_reader(cells, day_first)
 
 # %% ../../nbs/tables/09_schema.ipynb #f0959ab0
-_SAMPLED_ROWS = 2000  # enough to tell a column's range, or its share of gaps
+_SAMPLED_ROWS = 2000  # enough to tell a column's range, or its share of missing values
 
 
 @contextmanager
@@ -134,7 +134,7 @@ def _table_decimal(columns: Iterable[Cells]) -> str | None:
     marks = [cells.decimal for cells in columns if cells.decimal]
     return max(sorted(set(marks)), key=marks.count, default=None)
 
-
+# %% ../../nbs/tables/09_schema.ipynb #53d92002
 @dataclass(frozen=True)
 class Schema:
     """How to read each column of a table. It shows as a table, in a notebook or a terminal.
@@ -198,8 +198,8 @@ class Schema:
         values = table.values[:: 1 + len(table) // _SAMPLED_ROWS].take(columns, axis=1)
         lost = np.isnan(values)
         for i in np.flatnonzero(self.n_levels[columns]):
-            gap = cast(Category, self.readers[self.source[columns[i]]]).codes.get("", -1)
-            lost[:, i] = (values[:, i] < 0) | (values[:, i] == gap)
+            blank = cast(Category, self.readers[self.source[columns[i]]]).codes.get("", -1)
+            lost[:, i] = (values[:, i] < 0) | (values[:, i] == blank)
         return np.asarray(lost.mean(axis=0))
 
     def mostly_lost(self, table: Table) -> list[int]:

@@ -63,7 +63,7 @@ def refuse_rows(bad: NDArray[np.bool_], problem: str) -> None:
 
 
 def as_target(y: Any, n_rows: int | None = None) -> NDArray[Any]:
-    """Return a copy of y as a vector with one value, and no gap, for each row."""
+    """Return a copy of y as a vector with one value, never missing, for each row."""
     if y is None:
         raise ValueError("TabPTM requires y to be passed, but the target y is None.")
     # NumPy would turn the list ["a", nan] into two strings.
@@ -87,7 +87,7 @@ def as_target(y: Any, n_rows: int | None = None) -> NDArray[Any]:
         refuse_rows(np.isinf(target), "The target y is infinity")
     return target
 
-
+# %% ../../nbs/tables/10_targets.ipynb #d563433f
 def class_codes(target: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """Return the sorted distinct labels, and each row's position among them."""
     codes, labels = pd.factorize(target)
