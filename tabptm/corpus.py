@@ -139,7 +139,7 @@ def read_table(info: TableInfo) -> tuple[pd.DataFrame, NDArray[Any]]:
     except ValueError as error:
         raise ValueError(f"{info.path} is listed as regression. {error}") from error
 
-
+# %% ../nbs/training/01_corpus.ipynb #864e6f37
 def add_table(
     folder: str | os.PathLike[str],
     name: str,
@@ -250,7 +250,7 @@ def _from_openml(name: str) -> _Download:
     task = "regression" if targets[0]["data_type"] == "numeric" else "classification"
     return X, table[targets[0]["name"]], task, f"OpenML {about['id']}: {about['name']}"
 
-
+# %% ../nbs/training/01_corpus.ipynb #ab72ec04
 def fetch_corpus(source: str, names: Iterable[str | int], folder: str | os.PathLike[str]) -> Path:
     """Download public tables into a corpus. Those that it already has are skipped.
 

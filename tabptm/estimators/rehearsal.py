@@ -16,7 +16,7 @@ from ..compute.arrays import Integers, Labels, Values
 from .predictor import Predictor
 from ..novelty.copies import merge_copies
 from ..novelty.folds import Fold, shuffled_groups, time_folds
-from ..tables.values import Table, fingerprints
+from ..tables.values import Table, fingerprints, mark_unseen
 from ..views.fitting import Hints
 
 # %% ../../nbs/estimators/05_rehearsal.ipynb #b5c646cd
@@ -87,8 +87,7 @@ class Examples:
         held = np.random.default_rng(0).permutation(np.flatnonzero(fold.held))[: 5 * ENOUGH_ROWS]
         weights = np.ones(len(held)) if self.weights is None else self.weights[held]
         table = self.table[held]
-        for j in np.flatnonzero(self.n_levels):  # as a schema of the fitted rows would read them
-            table.values[~np.isin(table.values[:, j], self.table.values[fold.seen, j]), j] = -1
+        mark_unseen(table.values, self.table.values, fold.seen, self.n_levels)
         return Rehearsal(predict, table, self.y[held], weights)
 
     def rehearse(self, groups: int | None = None, time: int | None = None) -> list[Rehearsal]:

@@ -99,7 +99,7 @@ _CLASSES: dict[str, Any] = {
 _BUILDERS: dict[str, Any] = {"tuple": tuple, "dict": dict, "tensor": torch.from_numpy}
 _CLASS_NAMES = {cls: name for name, cls in _CLASSES.items()}
 
-
+# %% ../../nbs/estimators/08_storage.ipynb #de7ad21a
 def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     """Turn a value into JSON, appending its arrays to `arrays`."""
     if isinstance(value, np.generic):
@@ -189,7 +189,7 @@ class TrainingRows:
             self, table=self.table.iloc[rows], target=self.target[rows], declared=declared
         )
 
-
+# %% ../../nbs/estimators/08_storage.ipynb #06b29260
 def _to_arrow(column: pd.Series) -> pa.Array:
     column = Cells(column).column  # an Arrow dictionary becomes a categorical
     if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
@@ -308,7 +308,7 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
         start = file.read(30 + len(_HEADER))  # a zip's first member is named at byte 30
     return start.startswith(b"PK") and start.endswith(_HEADER.encode())
 
-
+# %% ../../nbs/estimators/08_storage.ipynb #c8c960ab
 def _fields(node: Any) -> dict[str, Any]:
     """A stored object's fields, still as JSON, whatever its class was called."""
     (content,) = node.values()

@@ -29,9 +29,8 @@ class Support:
     def snapped(self, quantiles: Values, widths: Values) -> Values:
         """Quantiles (n_rows, n_levels) that the target can take, given each row's typical width."""
         if len(self.atoms):
-            nearest = self.atoms[
-                np.searchsorted(self.atoms[:-1] / 2 + self.atoms[1:] / 2, quantiles)
-            ]
+            midpoints = self.atoms[:-1] / 2 + self.atoms[1:] / 2
+            nearest = self.atoms[np.searchsorted(midpoints, quantiles)]
             is_close = np.abs(quantiles - nearest) <= tuned.Support.reach * widths[:, None]
             quantiles = np.where(is_close, nearest, quantiles)
         return self.bounded(quantiles.round() if self.is_whole else quantiles)

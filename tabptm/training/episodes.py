@@ -30,7 +30,7 @@ from ..meta_representation import is_learnable
 from ..tables.frames import as_frame
 from ..tables.schema import infer_schema
 from ..tables.targets import as_target, encode_target
-from ..tables.values import Table
+from ..tables.values import Table, mark_unseen
 from .situations import Situation, draw_situation
 from ..views.fitting import Hints
 
@@ -63,9 +63,8 @@ def source_table(name: str, X: Any, y: Any, task: str) -> SourceTable:
 def _as_classes(target: Values, is_category: bool, rng: np.random.Generator) -> Labels:
     distinct, codes = np.unique(target, return_inverse=True)
     settings = tuned.Episodes
-    if len(distinct) > (
-        settings.most_category_classes if is_category else settings.most_number_classes
-    ):
+    most = settings.most_category_classes if is_category else settings.most_number_classes
+    if len(distinct) > most:
         n_cuts = rng.choice(settings.cuts, p=settings.cut_shares)
         levels = np.sort(rng.beta(settings.cut_shape, settings.cut_shape, n_cuts))
         return np.searchsorted(np.quantile(target, levels), target)
@@ -102,7 +101,7 @@ def draw_problem(
         y = _as_classes(y, table.n_levels[target] > 0, rng)
     return table.values[np.ix_(rows, columns)], table.n_levels[columns], y
 
-
+# %% ../../nbs/training/03_episodes.ipynb #d18a0052
 def draw_episode(
     table: SourceTable,
     representation: str,
@@ -117,14 +116,8 @@ def draw_episode(
     drawn = Situation(values, n_levels, y, _context_size(len(y), rng))
     if representation == "full" and drawn.n_context > 1:
         drawn = draw_situation(drawn, task, rng)
-    values, n_levels, y, n_context, n_classes = (
-        drawn.values,
-        drawn.n_levels,
-        drawn.y,
-        drawn.n_context,
-        0,
-    )
-    queries = np.arange(n_context, len(y))
+    values, n_levels, y, n_context = drawn.values, drawn.n_levels, drawn.y, drawn.n_context
+    queries, n_classes = np.arange(n_context, len(y)), 0
     if len(np.unique(y[:n_context])) < 2:
         return None
     if task == "classification":
@@ -152,8 +145,7 @@ def draw_episode(
         return None
     answers = torch.as_tensor(y[queries], dtype=torch.long if n_classes else torch.float32)
     new = values[queries]
-    for j in np.flatnonzero(n_levels):  # as a schema that knew only the context would read them
-        new[~np.isin(new[:, j], values[known, j]), j] = -1
+    mark_unseen(new, values, known, n_levels)
     return context.describe(Table(new)).float(), answers
 
 # %% ../../nbs/training/03_episodes.ipynb #3be75616
@@ -180,10 +172,8 @@ def cached_episodes(
 ) -> dict[str, list[Episode]]:
     """About `count` episodes, shared equally among the tables, in batches by cache key."""
     settings = (representation, task, own_target_share)
-    batches, version = (
-        {},
-        (REPRESENTATION_VERSIONS[representation], tuned.digest(tuned.Episodes, tuned.Situations)),
-    )
+    of_draws = tuned.digest(tuned.Episodes, tuned.Situations)
+    batches, version = {}, (REPRESENTATION_VERSIONS[representation], of_draws)
     for table in tables:
         content = joblib.hash((vars(table), settings, version, seed))
         for part in chunks(-(-count // len(tables)), 64):

@@ -44,9 +44,8 @@ def in_groups(plain: Situation, rng: np.random.Generator) -> Situation:
     size = min(int(2 * settings.most_group_size ** rng.random()), plain.n_context // 6)
     if size < 2:
         return plain
-    key = _normal_scores(plain.y, rng) + rng.exponential() * rng.integers(2) * rng.normal(
-        size=n_rows
-    )
+    key = _normal_scores(plain.y, rng)
+    key += rng.exponential() * rng.integers(2) * rng.normal(size=n_rows)
     groups = rng.permutation(n_rows // size + 1)[key.argsort().argsort() // size]
     first = plain.values[_first_rows(groups)]
     is_copied = rng.random(len(plain.n_levels)) < settings.most_copied * rng.random()
@@ -116,11 +115,10 @@ def with_skewed_target(plain: Situation, rng: np.random.Generator) -> Situation:
     amounts = np.exp(signal) * rng.gamma(rng.uniform(0.5, 4), size=len(signal))
     if rng.random() < 0.5:
         return replace(plain, y=rng.poisson(amounts * np.exp(rng.uniform(-3, 1))) * 1.0)
-    return replace(
-        plain, y=amounts * (rng.random(len(signal)) < expit(signal + rng.uniform(-3, 2)))
-    )
+    is_claimed = rng.random(len(signal)) < expit(signal + rng.uniform(-3, 2))
+    return replace(plain, y=amounts * is_claimed)
 
-
+# %% ../../nbs/training/02_situations.ipynb #773154ab
 def draw_situation(plain: Situation, task: str, rng: np.random.Generator) -> Situation:
     """Leave the rows as they are, or put them in one or more situations."""
     settings = tuned.Situations
