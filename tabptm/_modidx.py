@@ -415,6 +415,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'tabptm.docs.pages.PreparePage.__init__': ( 'docs/pages.html#preparepage.__init__',
                                                                                'tabptm/docs/pages.py'),
                                    'tabptm.docs.pages._expanded': ('docs/pages.html#_expanded', 'tabptm/docs/pages.py')},
+            'tabptm.docs.public': { 'tabptm.docs.public.methods': ('docs/public.html#methods', 'tabptm/docs/public.py'),
+                                    'tabptm.docs.public.own_methods': ('docs/public.html#own_methods', 'tabptm/docs/public.py')},
             'tabptm.docs.showdoc': { 'tabptm.docs.showdoc.Numpydoc': ('docs/showdoc.html#numpydoc', 'tabptm/docs/showdoc.py'),
                                      'tabptm.docs.showdoc.Numpydoc.__init__': ( 'docs/showdoc.html#numpydoc.__init__',
                                                                                 'tabptm/docs/showdoc.py'),

@@ -156,7 +156,7 @@ def _results_in_order(
     finally:
         client.unregister_worker_plugin(plugin)
 
-
+# %% ../nbs/commands/02_cluster.ipynb #0a340c65
 def predict_file_on(
     scheduler: str | None,
     model: Model,

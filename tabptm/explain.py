@@ -72,6 +72,15 @@ class Explanation:
     neighbors : pandas.DataFrame
         The nearest training rows, nearest first. The index holds the explained row's position,
         the training row's index label, its distance and its target.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from tabptm import TabPTMClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> explanation = TabPTMClassifier().fit(X[1:], y[1:]).explain(X[:1])
+    >>> explanation.summary["prediction"].tolist()
+    [0]
     """
 
     rows: pd.DataFrame
@@ -148,6 +157,11 @@ class Explanation:
         -------
         matplotlib.axes.Axes
             The axes drawn on.
+
+        Examples
+        --------
+        >>> axes = explanation.plot(n_columns=3)
+        >>> axes.figure.savefig("reasons.png")
         """
         import matplotlib.pyplot as plt
 

@@ -141,6 +141,16 @@ def predict_frame(
     -------
     DataFrame
         With the index of `rows`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from tabptm import TabPTMRegressor
+    >>> from tabptm.predictions import predict_frame
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = TabPTMRegressor().fit(X[:300], y[:300])
+    >>> predict_frame(model, X[300:], keep=["age"]).columns.tolist()
+    ['age', 'prediction', 'lower', 'upper']
     """
     check_is_fitted(model)
     for name, share in {"coverage": coverage, "threshold": threshold}.items():
@@ -209,6 +219,16 @@ def predict_file(
     -------
     int
         The number of rows written.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from tabptm import TabPTMClassifier
+    >>> from tabptm.predictions import predict_file
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> X[1::2].to_csv("new.csv", index=False)
+    >>> predict_file(TabPTMClassifier().fit(X[::2], y[::2]), "new.csv", "predictions.csv")
+    75
     """
     if output is not None:
         check_output(Path(output), [Path(path)], TABLE_SUFFIXES)

@@ -219,6 +219,18 @@ def pretrain(
         Processes that compute episodes; all cores by default.
     progress : bool
         Show progress bars on standard error.
+
+    Examples
+    --------
+    Far too short a run to learn much, on a corpus of two tables:
+
+    >>> from sklearn.datasets import load_iris, load_wine
+    >>> import tabptm
+    >>> from tabptm.corpus import add_table
+    >>> for name, load in {"iris": load_iris, "wine": load_wine}.items():
+    ...     add_table("corpus", name, *load(return_X_y=True, as_frame=True), task="classification")
+    >>> tabptm.pretrain("corpus", "toy.safetensors", episodes=8, steps=2, n_jobs=1).name
+    'toy.safetensors'
     """
     representation, store = representation_of(variant, task), cache_folder(output, cache)
     resolve_device(device)

@@ -51,6 +51,16 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if all are strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from tabptm import TabPTMRegressor
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> X_train, y_train, X_test, y_test = X[:300], y[:300], X[300:], y[300:]
+    >>> model = TabPTMRegressor().fit(X_train, y_train)
+    >>> model.score(X_test, y_test) > 0.35  # R squared
+    True
     """
 
     _saved_as = "TabPTMRegressor"
@@ -63,7 +73,13 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
         return self._predictor.mean(values)[:, None]
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """Return each row's expected target."""
+        """Return each row's expected target.
+
+        Examples
+        --------
+        >>> model.predict(X_test[:3]).shape
+        (3,)
+        """
         return self._outputs(self._values(X))[:, 0]
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> NDArray[np.float64]:
@@ -80,6 +96,12 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
         -------
         ndarray of shape (n_rows, n_levels)
             A column for each level; shape (n_rows,) if `quantiles` is one number.
+
+        Examples
+        --------
+        >>> low, median, high = model.predict_quantiles(X_test, [0.1, 0.5, 0.9]).T
+        >>> print(((low <= median) & (median <= high)).all())
+        True
         """
         levels = np.asarray(quantiles, dtype=np.float64)
         if levels.ndim > 1 or levels.size == 0 or not ((levels > 0) & (levels < 1)).all():
@@ -101,6 +123,12 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
         -------
         ndarray of shape (n_rows, 2)
             The lower and the upper ends.
+
+        Examples
+        --------
+        >>> lower, upper = model.predict_interval(X_test, coverage=0.9).T
+        >>> print(y_test.between(lower, upper).mean() > 0.8)
+        True
         """
         return self._mean_and_interval(X, coverage)[:, 1:]
 

@@ -186,7 +186,7 @@ def _name_ignored(model: "Model") -> None:
         more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
         _log.info(f"Ignoring {', '.join(map(repr, names[:20]))}{more} ({reason}).")
 
-
+# %% ../../nbs/commands/12_cli.ipynb #bccfcaec
 @app.command()
 def demo() -> None:
     """Try it on a real table: diagnose breast tumours."""
@@ -298,7 +298,7 @@ def predict(
     if output:
         _log.info(f"Wrote {n_rows:,} predictions to {output}.")
 
-
+# %% ../../nbs/commands/12_cli.ipynb #f11f2bd5
 @app.command()
 def fit(
     train: _Table,

@@ -58,7 +58,7 @@ def _declared_roles(X: pd.DataFrame, **given: Any) -> dict[str, Role]:
 
 
 def _column_roles(rows: Rows, schema: Schema, names: dict[str, Hashable]) -> dict[str, Role]:
-    """The roles that these columns can play. Unlike declared ones, they may have gaps."""
+    """The roles that these columns can play. Unlike declared ones, they may have missing values."""
     roles = {}
     for key, name in names.items():
         j = rows.X.columns.tolist().index(name)
@@ -142,6 +142,16 @@ class Evaluation:
         Each column's share of the effect on held-out predictions, largest first.
     leaks : list
         The columns that look like leaks. Check that they will be known when you predict.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import tabptm
+    >>> evaluation = tabptm.evaluate(*load_iris(return_X_y=True), n_folds=2)
+    >>> evaluation.held_out
+    'rows like these'
+    >>> evaluation.predictions.columns[:3].tolist()
+    ['actual', 'prediction', 'probability_0']
     """
 
     def __init__(self, findings: Findings) -> None:
@@ -184,6 +194,10 @@ class Evaluation:
         path : str or path
             Ends in `.html`. The page shows column names, labels, some cells of the important
             columns, the names of up to ten groups, and the errors of up to 2,000 rows.
+
+        Examples
+        --------
+        >>> evaluation.write_report("iris.html")
         """
         from tabptm.commands.report import report_html
 
@@ -224,7 +238,7 @@ def evaluate(
     X : table of shape (n_rows, n_columns)
         Anything that `fit` takes.
     y : array-like of shape (n_rows,)
-        The target, without gaps.
+        The target, without missing values.
     model : TabPTMClassifier or TabPTMRegressor, optional
         Copied for each fold, and left as it is. By default a classifier for labels or up to ten
         whole numbers, and otherwise a regressor.
@@ -251,6 +265,15 @@ def evaluate(
     -------
     Evaluation
         It displays in a notebook, and its `write_report` writes a page with plots.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import tabptm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> scores = tabptm.evaluate(X, y, n_folds=2).scores["rows like these"]
+    >>> print(scores.loc["accuracy", "TabPTM"] > scores.loc["accuracy", "constant"])
+    True
     """
     if not isinstance(n_folds, int | np.integer) or n_folds < 2:
         raise ValueError(f"n_folds must be a whole number of at least 2, not {n_folds!r}.")

@@ -140,7 +140,7 @@ def hardest(trials: list[Trial], target: Target) -> Trial:
     losses = np.array([trial.scores.loc[target.loss, "TabPTM"] for trial in trials])
     return trials[losses.argmax() if losses.max() > _MUCH_HARDER * losses[0] else 0]
 
-
+# %% ../../nbs/commands/08_findings.ipynb #f5d24902
 @dataclass(frozen=True)
 class Findings:
     """All that is shown of an evaluation."""

@@ -95,7 +95,7 @@ class Rows:
         }
         return Rows(self.X.iloc[rows], self.table[rows], self.y[rows], roles)
 
-
+# %% ../../nbs/commands/03_holdouts.ipynb #23227abf
 class Holdout(NamedTuple):
     """A way to test a model. Each fold's masks pick from `train` and from `test`."""
 

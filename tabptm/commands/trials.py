@@ -63,7 +63,7 @@ class Trial:
     probes: list[tuple[Model, Rows]]  # some folds' models, each with rows that it has not seen
     found: dict[str, Hashable]
 
-
+# %% ../../nbs/commands/06_trials.ipynb #b7905ff0
 def run_trial(
     model: Model,
     holdout: Holdout,

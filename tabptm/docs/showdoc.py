@@ -11,11 +11,6 @@ import re
 from typing import Any
 
 # %% ../../nbs/docs/02_showdoc.ipynb #ed05b4e6
-_SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
-_ENTRY = re.compile(r"^(\S.*)((?:\n+ .*)*)", re.MULTILINE)
-_LISTS = ("Parameters", "Attributes", "Returns", "Yields", "Raises")
-
-
 def _call(name: str, symbol: Any) -> str:
     """The call as a user would write it: no annotations, and a line each if it is long."""
     given = inspect.signature(symbol).parameters.values()
@@ -26,14 +21,20 @@ def _call(name: str, symbol: Any) -> str:
     arguments = re.sub(r", (?=[*\w]+(?:=|, |$))(?![^(]*\))", ",\n    ", str(bare)[1:-1])
     return f"{name}(\n    {arguments},\n)"
 
+# %% ../../nbs/docs/02_showdoc.ipynb #fd1bfe10
+_SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
+_ENTRY = re.compile(r"^(\S.*)((?:\n+ .*)*)", re.MULTILINE)
+_EXAMPLE = re.compile(r"^>>>.*(?:\n.+)*", re.MULTILINE)
+_LISTS = ("Parameters", "Attributes", "Returns", "Yields", "Raises")
+
 
 def _section(title: str, body: str) -> str:
     if title not in _LISTS:
-        return f"**{title}**\n\n" + (f"```python\n{body.strip()}\n```" if ">>>" in body else body)
+        return f"**{title}**\n\n" + _EXAMPLE.sub(r"```python\n\g<0>\n```", body)
     entries = [f"`{head}`\n: {' '.join(text.split())}" for head, text in _ENTRY.findall(body)]
     return "\n\n".join([f"**{title}**", *entries])
 
-
+# %% ../../nbs/docs/02_showdoc.ipynb #d57014b1
 class Numpydoc:
     """Shows a function or class as Markdown."""
 
@@ -42,6 +43,6 @@ class Numpydoc:
 
     def _repr_markdown_(self) -> str:
         intro, *parts = _SECTION.split(inspect.getdoc(self.symbol) or "")
-        heading = f"{'#' * self.level} `{self.name}`"
+        heading = f"{'#' * self.level} `{self.name.rpartition('.')[2]}` {{#{self.name.lower()}}}"
         call = f"```python\n{_call(self.name, self.symbol)}\n```"
         return "\n\n".join([heading, call, intro, *map(_section, parts[::2], parts[1::2])])

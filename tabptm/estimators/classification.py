@@ -80,6 +80,16 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if all are strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from tabptm import TabPTMClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> X_train, y_train, X_test, y_test = X[::2], y[::2], X[1::2], y[1::2]
+    >>> model = TabPTMClassifier().fit(X_train, y_train)
+    >>> model.score(X_test, y_test) > 0.85  # the accuracy
+    True
     """
 
     _saved_as = "TabPTMClassifier"
@@ -184,16 +194,37 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         -------
         self
             The fitted estimator.
+
+        Examples
+        --------
+        >>> growing = TabPTMClassifier().partial_fit(X[:100], y[:100])
+        >>> growing.classes_
+        array([0, 1])
+        >>> growing.partial_fit(X[100:], y[100:]).classes_
+        array([0, 1, 2])
         """
         declared = () if classes is None else tuple(as_target(classes).tolist())
         return self._add(X, y, sample_weight, declared, groups=groups, time=time)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return each row's probabilities, with one column for each label in `classes_`."""
+        """Return each row's probabilities, with one column for each label in `classes_`.
+
+        Examples
+        --------
+        >>> model.predict_proba(X_test[:2]).round()
+        array([[1., 0., 0.],
+               [1., 0., 0.]])
+        """
         return self._outputs(self._values(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's most probable label."""
+        """Return each row's most probable label.
+
+        Examples
+        --------
+        >>> model.predict(X_test.iloc[[0, 40, 70]])
+        array([0, 1, 2])
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
@@ -214,6 +245,13 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         ndarray of bool, of shape (n_rows, n_classes)
             A column for each label in `classes_`. A row with several classes is in doubt. So is a
             row with none, which occurs when the model is right more often than `coverage`.
+
+        Examples
+        --------
+        >>> possible = model.predict_set(X_test, coverage=0.95)
+        >>> possible.shape
+        (75, 3)
+        >>> in_doubt = X_test[possible.sum(axis=1) != 1]
         """
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")

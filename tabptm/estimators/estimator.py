@@ -198,9 +198,9 @@ class TabPTMEstimator(TableEstimator):
         Parameters
         ----------
         X : table of shape (n_rows, n_columns)
-            Numbers, categories, dates and text, with or without gaps, in any common container.
+            Numbers, categories, dates and text, in any common container. Cells may be missing.
         y : array-like of shape (n_rows,)
-            The target, without gaps.
+            The target, without missing values.
         sample_weight : array-like of shape (n_rows,), optional
             How much each row counts against the others. A row of weight zero is left out.
         groups : column name or array-like of shape (n_rows,), optional
@@ -213,6 +213,12 @@ class TabPTMEstimator(TableEstimator):
         -------
         self
             The fitted estimator.
+
+        Examples
+        --------
+        >>> garden = X_train.index % 5  # new flowers will come from other gardens
+        >>> TabPTMClassifier().fit(X_train, y_train, groups=garden).n_features_in_
+        4
         """
         return self._fit(_training_rows(as_frame(X), y, sample_weight, groups=groups, time=time))
 
@@ -232,6 +238,13 @@ class TabPTMEstimator(TableEstimator):
         -------
         self
             The fitted estimator.
+
+        Examples
+        --------
+        >>> growing = TabPTMRegressor().partial_fit(X_train[:100], y_train[:100])
+        >>> growing = growing.partial_fit(X_train[100:], y_train[100:])
+        >>> len(growing.kneighbors(return_distance=False)) == len(X_train)
+        True
         """
         return self._add(X, y, sample_weight, (), groups=groups, time=time)
 
@@ -360,6 +373,12 @@ class TabPTMEstimator(TableEstimator):
             In rising order. Only if `return_distance` is true.
         indices : ndarray of shape (n_rows, n_neighbors)
             Positions in the training table.
+
+        Examples
+        --------
+        >>> distances, indices = model.kneighbors(X_test[:1], n_neighbors=3)
+        >>> y_train.iloc[indices[0]].tolist()
+        [0, 0, 0]
         """
         check_is_fitted(self)
         positions = np.arange(len(self._rows.table))[self._rows.kept]
@@ -403,6 +422,12 @@ class TabPTMEstimator(TableEstimator):
         -------
         Explanation
             The nearest training rows, each column's contribution, and how unusual each row is.
+
+        Examples
+        --------
+        >>> explanation = model.explain(X_test[:2])
+        >>> explanation.contributions.shape  # two rows, four columns
+        (2, 4)
         """
         frame = self._matching_frame(X)
         k = _how_many(n_neighbors, len(self._explainer.table))
@@ -412,6 +437,11 @@ class TabPTMEstimator(TableEstimator):
         """Return, for each row, the share of training rows that lie closer to their neighbours.
 
         It is about 0.5 for a typical row, and near 1 where the model has little to go on.
+
+        Examples
+        --------
+        >>> model.unusualness(10 * X_test[:2])
+        array([1., 1.])
         """
         values = self.schema_.transform(self._matching_frame(X))
         return self._explainer.unusualness(values)
@@ -426,6 +456,13 @@ class TabPTMEstimator(TableEstimator):
         path : str or path
             Where to write; `.tabptm` is the usual suffix. An existing file is replaced only once
             the new one is complete.
+
+        Examples
+        --------
+        >>> import tabptm
+        >>> model.save("iris.tabptm")
+        >>> tabptm.load("iris.tabptm").n_features_in_
+        4
         """
         check_is_fitted(self)
         parameters = self._fitted_parameters | {"n_jobs": self.n_jobs}

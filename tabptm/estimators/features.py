@@ -67,6 +67,15 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if all are strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from tabptm import MetaRepresentation
+    >>> X, y = load_iris(return_X_y=True)
+    >>> describe = MetaRepresentation(n_neighbors=2, metrics=[1])
+    >>> describe.fit_transform(X, y).shape  # two distances to each of three classes
+    (150, 6)
     """
 
     def __init__(
@@ -96,7 +105,13 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
             raise ValueError(f"metrics must be a list such as [1, 2], not {self.metrics!r}.")
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the metrics from a table and its target, and keep the rows."""
+        """Learn the metrics from a table and its target, and keep the rows.
+
+        Examples
+        --------
+        >>> describe.fit(X, y).classes_
+        array([0, 1, 2])
+        """
         self._check_parameters()
         frame = as_frame(X)
         target = as_target(y, len(frame))
@@ -127,7 +142,13 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
         return state | {"context_": moved(self.context_, CPU), "_device": CPU}
 
     def transform(self, X: Any) -> NDArray[np.float64]:
-        """Return each row's meta-representation. A training row is not its own neighbour."""
+        """Return each row's meta-representation. A training row is not its own neighbour.
+
+        Examples
+        --------
+        >>> describe.transform([[5.0, 3.0, 1.5, 0.3]]).shape
+        (1, 6)
+        """
         values = self._values(X)
         own = _own_rows(fingerprints(values.values), self._training)
         if len(self._training) == 1:  # there is no other row to describe it by
@@ -136,7 +157,13 @@ class MetaRepresentation(TransformerMixin, TableEstimator):  # type: ignore[misc
             return self.context_.describe(values, own).flatten(1).numpy(force=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Return a name for each output column, such as `setosa_l1_1` or `l2_target_3`."""
+        """Return a name for each output column, such as `setosa_l1_1` or `l2_target_3`.
+
+        Examples
+        --------
+        >>> describe.get_feature_names_out()[:3].tolist()
+        ['0_l1_1', '0_l1_2', '1_l1_1']
+        """
         check_is_fitted(self)
         if input_features is not None:
             if len(input_features) != self.n_features_in_:

@@ -50,6 +50,15 @@ def load(path: str | os.PathLike[str], *, device: str | None = None) -> Model:
     -------
     TabPTMClassifier or TabPTMRegressor
         The fitted estimator.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import tabptm
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tabptm.TabPTMClassifier().fit(X, y).save("iris.tabptm")
+    >>> tabptm.load("iris.tabptm").predict(X[:2])
+    array([0, 0])
     """
     saved = read_model(path)
     if saved.estimator not in _ESTIMATORS:

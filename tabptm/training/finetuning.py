@@ -59,6 +59,18 @@ def finetune(
         episodes hold your labels.
     seed, device, n_jobs, progress
         As for `pretrain`.
+
+    Examples
+    --------
+    A very short run, to show the calls:
+
+    >>> from sklearn.datasets import load_wine
+    >>> import tabptm
+    >>> X, y = load_wine(return_X_y=True)
+    >>> short = {"episodes": 8, "steps": 2, "n_jobs": 1}
+    >>> path = tabptm.finetune([(X, y)], "wine.safetensors", task="classification", **short)
+    >>> tabptm.TabPTMClassifier(checkpoint=path).fit(X, y).predict(X[:2])
+    array([0, 0])
     """
     start = load_checkpoint(variant, task, checkpoint)
     if not len(tables) or not all(
