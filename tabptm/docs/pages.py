@@ -23,6 +23,14 @@ def _expanded(cell: Any) -> list[Any]:
         return [cell, *(mk_cell(f"show_doc({name})") for name in names)]
     return [cell]
 
+# %% ../../nbs/docs/01_pages.ipynb #cb247200
+def _generated_sections(cell: Any) -> str | None:
+    """The Markdown that a cell puts in its own place, if that has headings."""
+    if cell.directives_.get("output") != "asis" or cell.directives_.get("echo") != "false":
+        return None
+    texts = ["".join(each.get("data", {}).get("text/markdown", "")) for each in cell.outputs]
+    return texts[0] if len(texts) == 1 and texts[0].startswith("#") else None
+
 
 class PreparePage:
     """An nbdev processor that keeps the introduction, documents names and avoids remote scripts."""
@@ -36,3 +44,6 @@ class PreparePage:
         for output in cell.get("outputs", []):
             if html := output.get("data", {}).pop("text/html", None):
                 output["data"]["text/markdown"] = f"````{{=html}}\n{''.join(html)}\n````"
+        if sections := _generated_sections(cell):
+            cell.cell_type, cell.source = "markdown", sections
+            del cell["outputs"], cell["execution_count"]

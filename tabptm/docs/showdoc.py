@@ -43,6 +43,8 @@ class Numpydoc:
 
     def _repr_markdown_(self) -> str:
         intro, *parts = _SECTION.split(inspect.getdoc(self.symbol) or "")
-        heading = f"{'#' * self.level} `{self.name.rpartition('.')[2]}` {{#{self.name.lower()}}}"
+        owner, _, bare = self.name.rpartition(".")
+        anchor = f" {{#{self.name.lower()}}}" if owner else ""
+        heading = f"{'#' * self.level} `{bare}`{anchor}"
         call = f"```python\n{_call(self.name, self.symbol)}\n```"
         return "\n\n".join([heading, call, intro, *map(_section, parts[::2], parts[1::2])])
