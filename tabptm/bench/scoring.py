@@ -52,9 +52,8 @@ def make_splits(y: NDArray[Any], classify: bool, protocol: str) -> list[tuple[_R
         n_train = min(n * 2 // 3, 2000 if protocol == "capped" else 20_000)
         n_test, repeats = min(n - n_train, 2000), _repeats(n)
     else:
-        raise ValueError(
-            f"protocol must be capped, full, paper, last-N, shifted or shifted-full, not {protocol!r}."
-        )
+        known = "capped, full, paper, last-N, shifted or shifted-full"
+        raise ValueError(f"protocol must be {known}, not {protocol!r}.")
     sizes = {"train_size": n_train, "test_size": n_test, "stratify": y if classify else None}
     return [train_test_split(rows, random_state=seed, **sizes) for seed in range(repeats)]
 

@@ -275,7 +275,7 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         return {}
 
     def _calibration(self, new_in: tuple[tuple[str, int], ...]) -> tuple[Values, Values]:
-        """The true classes' probabilities and the weights of held-out rows that are new like this."""
+        """For held-out rows that are new like this: the true class's probability, and a weight."""
         if new_in not in self._held_out_chances:
             chances, weights = [np.empty(0)], [np.empty(0)]
             for each in self._own_examples().rehearse(**dict(new_in)):
