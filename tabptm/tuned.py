@@ -254,7 +254,7 @@ class Blocks:
     whole_rows = 200  # a table up to this size is a single block
     small_rows = 4000  # a table up to this size gets the small blocks
     small_size = 256  # rows in a block; a solve costs the cube of this
-    large_size = 320  # a larger table repays larger blocks, but no larger than this
+    large_size = 448  # a larger table repays larger blocks; 320 missed fine detail
     least_count = 2  # blocks in a step
     most_small_count = 8  # bounds a step's cost
     most_large_count = 6  # fewer, as each costs more

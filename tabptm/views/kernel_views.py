@@ -145,8 +145,7 @@ def fit_kernel_view(problem: Problem, p: float, weights: Values | None = None) -
         if after < before:
             blocks, mixing = mixed, torch.from_numpy(candidate).to(problem.targets).double()
     del sampler  # its rows can be large
-    some = blocks[:: 1 + (len(blocks) > 2)]  # two numbers need fewer rows than all the weights did
-    factor, noise_level = tune(some, p, noise_level, for_classes)
+    factor, noise_level = tune(blocks, p, noise_level, for_classes)
     if n_rows > settings.closer_rows and not for_classes:
         noise_level *= settings.closer_fit
     solved_together = min(n_rows, tuned.KernelSolve.dense_rows)
