@@ -30,9 +30,12 @@ class BlendOnly:
         weights = predictor.checkpoint.weights
         silent = {name: 0 * weights[name] for name in ("head.weight", "head.bias")}
         predictor.checkpoint = replace(predictor.checkpoint, weights=weights | silent)
-        blend = predictor.context.judgement.blend
-        shares = (blend.weights + 1e-6) * torch.tensor([name in self.views for name in blend.names])
-        blend.weights = shares / shares.sum()
+        first = predictor.context
+        contexts = [first, first.new_groups.context] if first.new_groups else [first]
+        for judged in filter(None, [*contexts, *(context.future for context in contexts)]):
+            blend = judged.judgement.blend
+            kept = torch.tensor([name in self.views for name in blend.names])
+            blend.weights = (blend.weights + 1e-6) * kept / ((blend.weights + 1e-6) @ kept.double())
         self.predict = self.model.predict
         self.predict_proba = getattr(self.model, "predict_proba", None)
         return self
