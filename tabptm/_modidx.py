@@ -1402,6 +1402,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                   'tabptm/views/full_representation.py'),
                                                   'tabptm.views.full_representation.FullContext._encode': ( 'views/full_representation.html#fullcontext._encode',
                                                                                                             'tabptm/views/full_representation.py'),
+                                                  'tabptm.views.full_representation.FullContext._hidden': ( 'views/full_representation.html#fullcontext._hidden',
+                                                                                                            'tabptm/views/full_representation.py'),
                                                   'tabptm.views.full_representation.FullContext.blend_weights': ( 'views/full_representation.html#fullcontext.blend_weights',
                                                                                                                   'tabptm/views/full_representation.py'),
                                                   'tabptm.views.full_representation.FullContext.chunk_rows': ( 'views/full_representation.html#fullcontext.chunk_rows',

@@ -464,7 +464,7 @@ class Training:
         ("paper", "classification"): (8000, 4000, 3e-3),
         ("paper", "regression"): (5000, 3000, 3e-3),
         ("full", "classification"): (14_000, 6000, 3e-3),
-        ("full", "regression"): (7000, 3000, 2e-3),
+        ("full", "regression"): (7000, 3500, 2e-3),  # longer, and intervals overfit
     }
     finetuning_rate = 3e-4  # low, so that what was learnt is not lost
     batch_vectors = 4096  # queries times classes in a step

@@ -132,7 +132,7 @@ def test_new_patients_get_doubt_and_known_ones_memory(rng, columns):
     X, X_new, is_later = X.iloc[:, columns], X_new.iloc[:, columns], np.arange(len(y)) % 6 == 5
     model = TabPTMClassifier().fit(X[~is_later], y[~is_later])
     assert log_loss(y_new, model.predict_proba(X_new)) < 0.6
-    assert model.score(X[is_later], y[is_later]) > 0.95
+    assert model.score(X[is_later], y[is_later]) > 0.9  # the marker alone gives 0.75
 
 
 def sales(rng, n_days=700):

@@ -167,7 +167,7 @@ class Predictor:
             return means
         asked = torch.tensor([*tuned.Support.width_levels, *levels], dtype=torch.float64)
         quantiles = torch.from_numpy(outputs[:, 1:])
-        if isinstance(self.context, FullContext) and self.context.future:
+        if isinstance(self.context, FullContext):
             shifts = torch.from_numpy(self.scale * self.context.shifts(table))
             quantiles = widen_quantiles(quantiles, shifts)
         found = interpolate_quantiles(quantiles, asked).numpy()

@@ -170,10 +170,17 @@ class FullContext:
         return cast(Future, self.future).holds(table)
 
     def shifts(self, table: Table) -> Values:
-        """The part of each row's error that comes from the passing of time."""
-        own = self.future.shifts(table) if self.future else np.zeros(len(table))
+        """The part of each row's error that its neighbours cannot reveal, for a numeric target."""
+        explained = 1 - cast(TargetVectors, self.judgement.vectors).typical_error ** 2
+        own = self._hidden(table) * max(explained, 0) ** 0.5
+        own = np.hypot(own, self.future.shifts(table)) if self.future else own
         new = self.new_groups
         return np.where(new.known.lacks(table), new.context.shifts(table), own) if new else own
+
+    def _hidden(self, table: Table) -> Values:
+        """Each row's share of the metric in columns that it lacks, but is expected to have."""
+        absent = np.isnan(table.values) | (self.is_category & (table.values < 0))
+        return np.asarray(absent @ self.reliance)
 
     def chunk_rows(self) -> int:
         """How many rows to describe at a time."""
@@ -206,8 +213,7 @@ class FullContext:
             drifted = torch.as_tensor(ahead[:, None], device=points.device) * future.drift
             estimates = {name: estimate + drifted for name, estimate in estimates.items()}
             ahead, doubt = ahead / future.reach, ahead * future.doubt
-        absent = np.isnan(table.values) | (self.is_category & (table.values < 0))
-        numbers = np.array([absent @ self.reliance, ahead, doubt])[..., None, None]
+        numbers = np.array([self._hidden(table), ahead, doubt])[..., None, None]
         novelty = Novelty(*torch.as_tensor(numbers, device=points.device))
 
         found, rows = sorted_neighbors(self.indexes, points, vectors.n_neighbors, self.row_weights)
