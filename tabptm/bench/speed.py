@@ -221,7 +221,7 @@ def _operations(rows: _Rows) -> _Readings:
     growing, order = _tabptm(True).fit(X, labels), np.arange(len(X))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.tabptm")
-        jobs = {
+        jobs: dict[str, Callable[[], object]] = {
             "fit": lambda: _tabptm(True).fit(X, labels),
             "fit, with a free-text column": lambda: _tabptm(True).fit(texts, labels),
             "fit, with groups": lambda: _tabptm(True).fit(X, labels, groups=order // 5),
