@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from .estimators.importance import column_groups
 from .estimators.neighborhood import Neighborhood
 from .tables.schema import Schema
+from .tables.targets import rarer_class
 from .tables.values import Table, stacked
 
 if TYPE_CHECKING:
@@ -241,7 +242,7 @@ class Explainer:
         """Which column of each row's outputs to explain."""
         labels = [] if self.classes is None else self.classes.tolist()
         if label is None and len(labels) == 2:
-            label = min(reversed(labels), key=self.target.tolist().count)
+            return np.full(len(outputs), rarer_class(np.asarray(self.classes), self.target))
         if label is None:
             return np.asarray(outputs.argmax(axis=1))
         if label not in labels:
@@ -251,7 +252,10 @@ class Explainer:
 
     def unusualness(self, values: Table) -> NDArray[np.float64]:
         """The share of training rows that are less isolated than each of these rows."""
-        isolation = self.neighborhood.search(values, self.n_nearest)[0].mean(axis=1)
+        return self._unusualness(self.neighborhood.search(values, self.n_nearest)[0])
+
+    def _unusualness(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:
+        isolation = distances[:, : self.n_nearest].mean(axis=1)
         return np.asarray(np.searchsorted(self.isolation, isolation) / len(self.isolation))
 
     def _out_of_range(self, row: NDArray[np.float64]) -> list[Any]:
@@ -281,7 +285,8 @@ class Explainer:
             summary["prediction"] = self.classes[outputs.argmax(axis=1)]
             summary |= {"explained": self.classes[chosen], "probability": figure}
         summary["baseline"] = self.baseline[chosen]
-        summary["unusualness"] = self.unusualness(values)
+        distances, indices = self.neighborhood.search(values, max(n_neighbors, self.n_nearest))
+        summary["unusualness"] = self._unusualness(distances)
         summary["out_of_range"] = [self._out_of_range(row) for row in values.values]
         contributions = np.array(
             [self._contributions(values[at : at + 1], output) for at, output in enumerate(chosen)]
@@ -290,5 +295,5 @@ class Explainer:
             rows,
             pd.DataFrame(summary, index=rows.index),
             pd.DataFrame(contributions, index=rows.index, columns=rows.columns),
-            self._neighbors(*self.neighborhood.search(values, n_neighbors)),
+            self._neighbors(distances[:, :n_neighbors], indices[:, :n_neighbors]),
         )

@@ -25,6 +25,7 @@ from .tables.labelled import LabelledTable
 from .tables.output import TABLE_SUFFIXES, check_output, write_chunks
 from .tables.parsing import spell
 from .tables.schema import Schema
+from .tables.targets import rarer_class
 
 # %% ../nbs/commands/01_predictions.ipynb #b51d5156
 def make_model(table: LabelledTable, categorical: Sequence[str] = (), **params: Any) -> Model:
@@ -69,7 +70,7 @@ def positive_class(classes: NDArray[Any], y: NDArray[Any], label: Any = None) ->
             f"a threshold or a positive class needs two classes, but the target {kind}"
         )
     if label is None:
-        return int(np.sum(y == classes[1]) <= np.sum(y == classes[0]))
+        return rarer_class(classes, y)
     names = list(map(spell, classes.tolist()))
     return names.index(match_names([spell(label)], names, "class")[0])
 

@@ -14,7 +14,7 @@ from sklearn.base import RegressorMixin
 
 from .estimators.estimator import TabPTMEstimator
 from .estimators.storage import TrainingRows
-from .tables.targets import numeric_target
+from .tables.targets import check_coverage, numeric_target
 from .tables.values import Table
 
 # %% ../nbs/05_regression.ipynb #eccc8171
@@ -134,7 +134,6 @@ class TabPTMRegressor(RegressorMixin, TabPTMEstimator):  # type: ignore[misc]
 
     def _mean_and_interval(self, X: Any, coverage: float) -> NDArray[np.float64]:
         """The mean, lower and upper end of each row, for the cost of one prediction."""
-        if not 0 < coverage < 1:
-            raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
+        check_coverage(coverage)
         values, levels = self._values(X), [(1 - coverage) / 2, (1 + coverage) / 2]
         return self._predictor.mean_and_quantiles(values, levels)

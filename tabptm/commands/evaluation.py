@@ -36,7 +36,13 @@ from ..tables.output import check_output
 from ..tables.parsing import spell
 from ..tables.quantities import Date
 from ..tables.schema import Schema, infer_schema
-from ..tables.targets import as_target, class_codes, detect_task, numeric_target
+from tabptm.tables.targets import (
+    as_target,
+    check_coverage,
+    class_codes,
+    detect_task,
+    numeric_target,
+)
 
 # %% ../../nbs/commands/11_evaluation.ipynb #b71b8452
 def _with_typed_dates(X: pd.DataFrame, schema: Schema) -> pd.DataFrame:
@@ -277,8 +283,7 @@ def evaluate(
     """
     if not isinstance(n_folds, int | np.integer) or n_folds < 2:
         raise ValueError(f"n_folds must be a whole number of at least 2, not {n_folds!r}.")
-    if not 0 < coverage < 1:
-        raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
+    check_coverage(coverage)
     if not isinstance(model, TabPTMClassifier | TabPTMRegressor | None):
         raise ValueError(f"model must be a TabPTMClassifier or a TabPTMRegressor, not {model!r}.")
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):

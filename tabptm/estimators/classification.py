@@ -22,7 +22,7 @@ from .estimator import TabPTMEstimator
 from .predictor import Predictor
 from .storage import TrainingRows
 from ..tables.schema import Schema
-from ..tables.targets import as_target, class_codes
+from ..tables.targets import as_target, check_coverage, class_codes
 from ..tables.values import Table
 from ..views.full_representation import FullContext
 
@@ -253,8 +253,7 @@ class TabPTMClassifier(ClassifierMixin, TabPTMEstimator):  # type: ignore[misc]
         (75, 3)
         >>> in_doubt = X_test[possible.sum(axis=1) != 1]
         """
-        if not 0 < coverage < 1:
-            raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
+        check_coverage(coverage)
         values = self._values(X)
         return self._sets(values, self._outputs(values), coverage)
 

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['TASKS', 'MAX_WHOLE_NUMBER_CLASSES', 'Task', 'detect_task', 'refuse_rows', 'as_target', 'class_codes',
-           'numeric_target', 'encode_target', 'as_weights']
+           'numeric_target', 'encode_target', 'as_weights', 'rarer_class', 'check_coverage']
 
 # %% ../../nbs/tables/10_targets.ipynb #24dce77c
 from dataclasses import dataclass
@@ -142,3 +142,14 @@ def as_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows.")
     refuse_rows(~np.isfinite(weights) | (weights < 0), "sample_weight is negative or not finite")
     return weights
+
+# %% ../../nbs/tables/10_targets.ipynb #437849ab
+def rarer_class(classes: NDArray[Any], y: NDArray[Any]) -> int:
+    """The position of the rarer of two classes in `y`; the second if they tie."""
+    return int(np.sum(y == classes[1]) <= np.sum(y == classes[0]))
+
+
+def check_coverage(coverage: float) -> None:
+    """Raise a `ValueError` unless this is a share, which catches 90 for 0.9."""
+    if not 0 < coverage < 1:
+        raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
