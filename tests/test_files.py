@@ -264,6 +264,7 @@ def test_no_spelling_of_an_input_can_be_the_output(tmp_path):
 SALES = [[f"shop {i % 7}", str(i * 37 % 50 + 1), f"{100 + i * 7919 % 800}.25"] for i in range(30)]
 SOLD, TAKEN = (sum(float(row[j]) for row in SALES) for j in (1, 2))
 SUMS = ["Summe", f"{SOLD:.0f}", f"{TAKEN:.2f}"]
+MEANS = ["Mean", f"{SOLD / 30:.1f}", f"{TAKEN / 30:.2f}"]
 
 
 def sales(*rows, separator=","):
@@ -279,11 +280,29 @@ def sales(*rows, separator=","):
         [["All", f"{SOLD / 30:.1f}", SUMS[2]]],
         [["Total", "", f"{TAKEN + 500}"]],  # of more rows than are shown
         [SUMS, [""], ["Source: the tills"], ["Printed", "2024", ""]],
+        [MEANS],
+        [MEANS, SUMS],
+        [SUMS, MEANS],
     ],
-    ids=["labelled", "bare", "rounded", "beside a mean", "filtered", "above footnotes"],
+    ids=[
+        "labelled",
+        "bare",
+        "rounded",
+        "beside a mean",
+        "filtered",
+        "above footnotes",
+        "mean",
+        "mean first",
+        "mean last",
+    ],
 )
 def test_totals_are_no_example(tmp_path, ending):
     assert read(tmp_path, sales(*SALES, *ending)).to_numpy().tolist() == SALES
+
+
+def test_a_level_called_average_is_data(tmp_path):
+    rows = [["Average", *SALES[0][1:]], *SALES[1:], ["Average", *MEANS[1:]]]
+    assert read(tmp_path, sales(*rows)).to_numpy().tolist() == rows
 
 
 def test_totals_with_points_for_thousands(tmp_path):

@@ -89,6 +89,7 @@ _MAX_SUMMED_COLUMNS = 50
 _LEAST_LOG_ODDS, _LOG_ODDS_OF_A_MISS = 4, 1  # in powers of ten
 _ROUNDING = 1e-3  # the share by which a total may miss, where it or its terms were rounded for show
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_MEAN = re.compile(r"(mean|average|avg)\W?", re.IGNORECASE)
 _AMOUNT = (
     r"^(?P<sign>[(\-−]?)[^\d(\-−]{0,4}(?P<late_sign>-?)(?P<digits>\d*\.?\d+)(?:[^\d:/.\-].*)?$"
 )
@@ -145,7 +146,7 @@ class _Sums:
         self.decimals = {
             name: _likely_decimal(cells) for name, cells in islice(amounts, _MAX_SUMMED_COLUMNS)
         }
-        self.total, self.largest = np.zeros((2, len(self.decimals)))
+        self.total, self.count, self.largest = np.zeros((3, len(self.decimals)))
         self.first_rows = self.read(sample)
 
     def read(self, chunk: pd.DataFrame) -> NDArray[np.float64]:
@@ -154,10 +155,16 @@ class _Sums:
 
     def add(self, numbers: NDArray[np.float64]) -> None:
         self.total += np.nansum(numbers, axis=0)
+        self.count += np.count_nonzero(~np.isnan(numbers), axis=0)
         self.largest = np.maximum(self.largest, _largest(numbers))
 
-    def _are_totals(self, row: NDArray[np.float64], cells: Sequence[object]) -> bool:
-        label = next((cell for cell in cells if isinstance(cell, str)), "")
+    def _are_means(self, row: NDArray[np.float64], label: str, last: pd.DataFrame) -> bool:
+        if not _MEAN.fullmatch(label) or (last == label).to_numpy().sum() > 1:  # as in a rating
+            return False
+        given, means = ~np.isnan(row), self.total / self.count.clip(1)
+        return bool(given.any() and np.allclose(row[given], means[given], rtol=10 * _ROUNDING))
+
+    def _are_totals(self, row: NDArray[np.float64], label: str) -> bool:
         is_large = (row > self.largest) & (row >= 0.9 * self.total) & (self.largest > 0)
         is_labelled = _TOTAL.fullmatch(label) is not None and bool(is_large.any())
         return is_labelled or _is_sum(row, self.total, self.largest)
@@ -168,12 +175,17 @@ class _Sums:
         self.add(numbers[:start])
         found: dict[int, str] = {}
         for line, row, cells in zip(lines, numbers[start:], last[start:].to_numpy(), strict=True):
-            if self._are_totals(row, cells):
+            label = next((cell for cell in cells if isinstance(cell, str)), "")
+            if self._are_means(row, label, last):
+                found[line] = "means"
+            elif self._are_totals(row, label):
                 found[line] = "totals"
             elif found and 2 * np.count_nonzero(~np.isnan(row)) <= len(row):
                 found[line] = "a footnote"
             elif found:
-                raise _misplaced(f"line {min(found)} holds totals, but more numbers follow")
+                raise _misplaced(
+                    f"line {min(found)} holds {found[min(found)]}, but more numbers follow"
+                )
             elif _is_sum(row, np.where(row > self.largest, self.total / 2, np.nan), self.largest):
                 raise _misplaced(f"line {line} holds totals, and there are subtotals above it")
             else:

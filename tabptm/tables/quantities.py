@@ -161,7 +161,7 @@ class Number:
     def __str__(self) -> str:
         is_duration = self.unit in (HOURS, MINUTES)
         notes = {
-            "decimal comma": self.decimal == ",",
+            "decimal comma": self.decimal == "," and not is_duration,
             "a duration, in seconds" if is_duration else f"written as {self.unit}": self.unit,
             f"also marks {', '.join(map(repr, self.words))}": self.words,
         }
