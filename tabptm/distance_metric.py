@@ -36,7 +36,7 @@ BRAY_CURTIS = 0.0  # how the compiled loops spell "braycurtis"
 
 def loop_arguments(queries: Tensor, rows: Tensor, p: Norm) -> tuple[Encoded, Encoded, float]:
     """Queries row by row, rows column by column and `p` as a number, for a compiled loop."""
-    order = BRAY_CURTIS if p == "braycurtis" else float(p)
+    order = BRAY_CURTIS if p == "braycurtis" else int(p) if p in (1, 2) else float(p)
     return (
         np.ascontiguousarray(queries.numpy()),
         np.ascontiguousarray(rows.numpy().swapaxes(-1, -2)),
@@ -87,14 +87,16 @@ def tile_distances(query: Encoded, columns: Encoded, start: int, p: float, out: 
     if p == 2:
         for j in range(len(out)):
             out[j] = math.sqrt(out[j])
-    elif p == BRAY_CURTIS:
+    if isinstance(p, int):  # 1 or 2, so Numba need not compile the rest
+        return
+    if p == BRAY_CURTIS:
         opposite, total = np.empty(len(query), np.float32), np.empty(len(out), np.float32)
         for k in range(len(query)):
             opposite[k] = -query[k]
         tile_sums(opposite, columns, start, p == 2, total)
         for j in range(len(out)):
             out[j] /= total[j] + np.float32(1e-12)
-    elif p != 1:
+    else:
         for j in range(len(out)):
             largest, powers = 1e-30, 0.0  # dividing by the largest keeps high powers in range
             for k in range(len(query)):

@@ -70,7 +70,7 @@ def is_learnable(encoding: Encoding, y: Labels) -> bool:
 def rows_per_chunk(indexes: list[Index]) -> int:
     """Queries to take at once: many for a large table, whose cells they share; within memory."""
     n_rows, n_columns = sum(len(index.rows) for index in indexes), indexes[0].rows.shape[1]
-    return min(max(n_rows // 16, 512), 2**17 // len(indexes), 2**23 // max(n_columns, 1))
+    return min(max(n_rows // 16, 1024), 2**17 // len(indexes), 2**23 // max(n_columns, 1))
 
 # %% ../nbs/02_meta_representation.ipynb #147ad65b
 @dataclass

@@ -125,6 +125,7 @@ class Effects:
     components = 2  # of a part or a mean; each lengthens every distance
     most_targets = 32  # more classes are projected onto this many columns
     sample_rows = 65_536  # enough to learn a few dozen variances
+    batch_columns = 8  # targets times folds that are solved together; more leave a core idle
 
 # %% ../nbs/reference/06_tuned.ipynb #7c0e7fab
 class Screening:
@@ -162,6 +163,7 @@ class Folds:
     time_cuts = (0.5, 0.75)  # two stretches of the future, since any one may be unusual
     most_seen = 131_072  # rows that a fold's views are solved on, which bounds the cost
     most_held = 4096  # rows that they then predict
+    most_quick_rows = 16_384  # in the context of new groups; 4,096 was clearly worse
     least_trend = 0.5  # typical errors of drift over a fold's reach, to count as a trend
 
 # %% ../nbs/reference/06_tuned.ipynb #bd8d0abd
@@ -242,6 +244,7 @@ class Linear:
     most_logistic_classes = 12  # each class needs a solve of its own
     ridge_penalties = (100, 20, 4, 0.8, 0.1, 0.005)  # tried until the leave-one-out error rises
     logistic_penalties = (8, 2.5, 0.8, 0.3, 0.1, 0.025, 0.005, 0.001)  # one Newton step each
+    refit_steps = 2  # Newton steps on a fold; one might not forget the rows that it holds out
     grouped_factors = (16, 4)  # on the first penalty, for two more before it if rows come in groups
     most_leverage = 0.99  # the leave-one-out formula divides by 1 minus the leverage
     least_variance = 1e-4  # of a label; a Newton step divides by it
@@ -263,6 +266,7 @@ class Blocks:
     step_rows = (2000, 6000)  # between these sizes the number of steps rises
     class_steps = (8, 12)  # classes also need more steps
     target_steps = (6, 12)  # the same, for a numeric target
+    fine_steps = 4  # only the last ones get the large blocks
     quick_steps = 6  # for the context of new groups, which gained nothing from more
     random_rows = 1000  # up to this size random blocks are dense enough, and none is local
     random_fraction = 4  # above it, one block in this many is random
@@ -290,8 +294,7 @@ class Sharpening:
     most_targets = 3  # target columns that count as separate evidence
     lift = 0.02  # keeps both sides of a step's ratio positive
     power = 1.5  # on that ratio: above 1, a few steps go a long way
-    last_power = 0.7  # shorter, so that the result does not hang on one draw
-    last_steps = 2  # how many steps are shorter
+    averaged_share = 0.35  # of the steps: the last ones, so that no one draw decides
     most_change = 4  # the largest factor in a step, so that a noisy draw cannot throw a weight far
     noise_range = (3e-4, 10)  # keeps the solve well conditioned, and some signal in it
 
@@ -308,6 +311,7 @@ class Kernel:
     closer_rows = 1000  # above this, a numeric target's noise level is lowered by `closer_fit`
     closer_fit = 0.7  # the whole table supports a closer fit than its blocks
     least_noise_per_row = 2e-7  # float32 can do no better
+    noise_rows = 2048  # beyond this many rows, that floor need not rise
     most_decorrelated = 160  # columns; mixing them costs the square of this for each row
     decorrelation_rows = 4096  # a sample, since only correlations are needed
     decorrelation_power = -0.3  # -0.5 would whiten fully, and magnify noise most
@@ -315,13 +319,16 @@ class Kernel:
 
 # %% ../nbs/reference/06_tuned.ipynb #abcce387
 class KernelSolve:
-    """Solving a kernel view. A quick solve suits the plain view, and the context of new groups."""
+    """Solving a kernel view. A quick solve suits the plain view, folds and new groups."""
 
-    dense_rows = 2048  # the largest exact solve, which costs the cube of its rows
-    kept_rows = 32_768  # above this, the cells' factors would fill the memory
-    cell_rows = 2048  # smaller cells lose detail
-    quick_cell_rows = 640  # also above `kept_rows`, where the product view carries the blend
-    landmarks = 128  # four times as many gained nothing
+    dense_rows = 1024  # up to this size, an exact solve costs no more than cells
+    rows_per_leverage = 7000  # in a cell; fewer begin to raise the error
+    cell_range = (320, 3400)  # smaller cells save little; a cell costs the cube of its rows
+    quick_cell_rows = 640  # at most; also in a huge table, where the product view carries the blend
+    kept_entries = 2**26  # in all the cells' factors, which bounds the memory
+    sampled_rows = 131_072  # for the landmarks' coefficients, where the factors are not kept
+    rows_per_landmark = 5  # of a cell's rows, so that the two parts cost about the same
+    landmark_range = (64, 256)  # more gained nothing
     landmark_noise = 1e-3  # landmarks may coincide
     least_precision = 0.02  # as a share of the cell's own, against rounding in a difference
 
@@ -373,7 +380,8 @@ class Vectors:
 
     class_neighbors = 12  # found for each class
     target_neighbors = 24  # found for a numeric target
-    search_effort = 1 / 16  # the network makes little of a neighbour more or less
+    search_effort = 1 / 32  # the network makes little of a neighbour more or less
+    least_probes = 2  # likewise
     ranks = (0, 1, 2, 4, 7, 11)  # the sorted distances that are read; those between add little
     mean_over = (1, 3, 8, 24)  # neighbours' labels are averaged from very local to broad
     logistic_views = ("additive", "logarithmic")  # their small probabilities mean something

@@ -46,7 +46,8 @@ def fit_and_predict(n_rows, n_classes, **options):
 @pytest.fixture
 def small_limits(monkeypatch):
     """Send a few thousand rows down the path that millions take."""
-    monkeypatch.setattr(tuned.KernelSolve, "kept_rows", 500)
+    monkeypatch.setattr(tuned.KernelSolve, "kept_entries", 500)
+    monkeypatch.setattr(tuned.KernelSolve, "sampled_rows", 2000)
     monkeypatch.setattr(tuned.Search, "exact_rows", 500)
     monkeypatch.setattr(tuned.Search, "scanned_rows", 1024)
 
@@ -83,6 +84,19 @@ def test_cells_stay_close_to_the_exact_solve(n_classes, monkeypatch):
     in_cells = fit_and_predict(2500, n_classes)
     monkeypatch.setattr(tuned.KernelSolve, "dense_rows", 2500)
     assert np.abs(fit_and_predict(2500, n_classes) - in_cells).mean() < 0.02
+
+
+def test_only_fine_detail_gets_large_cells():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(3000, 3))
+
+    def cell_rows(y):
+        predictor = fit_predictor(values, np.zeros(3, int), y, n_classes=0)
+        smoother = predictor.context.views["Euclidean"].smoother
+        return getattr(smoother, "fine", smoother).alpha.shape[-1]
+
+    assert cell_rows(values[:, 0] + 3 * rng.normal(size=3000)) <= 375
+    assert cell_rows(np.sin(3 * values).prod(1) + values[:, 0]) >= 1500
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])
@@ -133,12 +147,12 @@ def test_the_search_matches_a_stable_sort(n_rows, k, n_values):
     assert torch.equal(places, expected.indices[:, :k])
 
 
-@pytest.mark.parametrize("n_rows", [1, 4, 5, 33, 1025])
+@pytest.mark.parametrize("n_rows", [1, 32, 33, 257, 8193])
 @pytest.mark.parametrize("spread", [0, 1], ids=["identical", "distinct"])
 def test_a_partition_holds_each_row_once(n_rows, spread):
     rows = spread * torch.randn(n_rows, 3, generator=torch.Generator().manual_seed(0))
-    _, cells, is_first = partitions.partition(rows, cell_size=4)
-    assert cells.shape[1] <= 4 and is_first.any(1).all()
+    _, cells, is_first = partitions.partition(rows, cell_size=32)
+    assert cells.shape[1] <= 32 and is_first.any(1).all()
     assert torch.equal(cells[is_first].sort().values, torch.arange(n_rows))
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 import tabptm
-from tabptm import TabPTMClassifier, TabPTMRegressor
+from tabptm import TabPTMClassifier, TabPTMRegressor, tuned
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells of")
 
@@ -143,11 +143,13 @@ def sales(rng, n_days=700):
 
 @pytest.mark.parametrize("time", [None, "day"])
 def test_a_steady_trend_goes_on(rng, time):
-    X, y = sales(rng)
-    model = TabPTMRegressor().fit(X[:600], y[:600], time=time)
-    assert model.found_ == ({} if time else {"time": "day"})
-    assert abs(np.mean(model.predict(X[600:]) - y[600:])) < 2
-    assert coverage(model, X[600:], y[600:]) > 0.8
+    covered = []
+    for X, y in (sales(rng) for _ in range(6)):  # one series' rows share one error of slope
+        model = TabPTMRegressor().fit(X[:600], y[:600], time=time)
+        assert model.found_ == ({} if time else {"time": "day"})
+        assert abs(np.mean(model.predict(X[600:]) - y[600:])) < 2
+        covered.append(coverage(model, X[600:], y[600:]))
+    assert np.mean(covered) > 0.8
 
 
 def test_a_hidden_column_widens_only_its_own_rows(rng):
@@ -214,3 +216,13 @@ def test_reasons_speak_in_the_users_columns(everything):
     assert (why.contributions.note.abs() > 0.25).all()
     distances, found = model.kneighbors(training[:5], n_neighbors=1)
     assert found.ravel().tolist() == [0, 1, 2, 3, 4] and distances.max() < 1e-5
+
+
+def test_new_groups_of_a_large_table_are_served_by_a_sample(rng, monkeypatch):
+    monkeypatch.setattr(tuned.Folds, "most_quick_rows", 1000)
+    patient, dose = rng.integers(300, size=4000), rng.normal(size=4000)
+    X = pd.DataFrame({"patient": [f"p{k}" for k in patient], "dose": dose})
+    y, is_new = rng.normal(size=300)[patient] + dose + 0.2 * rng.normal(size=4000), patient >= 200
+    model = TabPTMRegressor().fit(X[~is_new], y[~is_new])
+    assert len(model.predictor_.context.new_groups.context.indexes[0].rows) == 1000
+    assert model.score(X[is_new], y[is_new]) > 0.4 and coverage(model, X[is_new], y[is_new]) > 0.83

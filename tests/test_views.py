@@ -63,3 +63,19 @@ def test_one_line_in_the_catalog_adds_a_view(kind, monkeypatch):
     model = kind(extra_views=[fit_zero_view]).fit(TABLE, y)
     assert model.predictor_.context.view_names == [*VIEW_NAMES, "zero", "extra 1"]
     assert model.score(TABLE, y) > 0.7
+
+
+def test_a_view_that_is_left_out_keeps_its_name_and_has_no_weight():
+    model = TabPTMClassifier().fit(TABLE, TABLE["size"] > 0)
+    context = model.predictor_.context
+    weights = dict(zip(context.view_names, context.blend_weights.tolist(), strict=True))
+    assert list(weights) == list(VIEW_NAMES) and sum(weights.values()) == pytest.approx(1)
+    assert weights["linear"] == 0 and "linear" not in context.views
+
+
+def test_thinning_keeps_every_class_and_its_share():
+    y = np.repeat([0, 1, 2], [69, 20, 1])
+    thinned = problem_of(TabPTMClassifier, TABLE, y).thinned(30)
+    assert np.abs(thinned.labels.bincount().numpy() - [23, 7, 1]).max() <= 1
+    assert thinned.labels.unique().tolist() == [0, 1, 2]
+    assert np.array_equal(y[thinned.order], thinned.labels)

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from .arrays import Encoded
-from .compilation import compiled, compiled_sum
+from .compilation import compiled
 
 # %% ../../nbs/compute/05_lapack.ipynb #8b5c60bb
 def _declare(library: str, name: str, n_arguments: int) -> Any:
@@ -102,9 +102,9 @@ def square(upper: Encoded) -> None:
     _slauum(_L.ctypes, size, upper.ctypes, size, status)
 
 # %% ../../nbs/compute/05_lapack.ipynb #f9aa8522
-@compiled_sum
-def invert(upper: Encoded, start: int) -> Encoded:
-    """Invert the corner of `upper` from row `start` on; returns its rows' squared lengths."""
+@compiled
+def invert(upper: Encoded, start: int) -> None:
+    """Invert the corner of `upper` from row `start` on, with zeros below its diagonal."""
     n, width = len(upper), min(len(upper), 16)
     step, status, lower, plain = _integer(n).ctypes, _integer(n).ctypes, _L.ctypes, _N.ctypes
     for at in range(start, n, width):
@@ -122,12 +122,7 @@ def invert(upper: Encoded, start: int) -> Encoded:
                 _L.ctypes, lower, plain, plain, across, down, _MINUS_ONE.ctypes, c, step, b, step
             )
         width *= 2
-    squares = np.empty(n - start, np.float32)
-    for i in range(n - start):
-        row, total = upper[start + i, start:], np.float32(0)
-        for j in range(len(row)):
-            # LAPACK leaves the other triangle as it was.
-            row[j] = row[j] if j >= i else np.float32(0)
-            total += row[j] * row[j]
-        squares[i] = total
-    return squares
+    for i in range(start, n):
+        below = upper[i, start:i]
+        for j in range(len(below)):
+            below[j] = 0

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .. import tuned
 from ..compute.arrays import Encoded, Integers, Values
-from ..compute.runtime import parallel_map
+from ..compute.runtime import chunks, parallel_map
 from .levels import share_between_levels, shrunken_means
 from .sparse_ridge import learn_variances, ridge
 from tabptm.effects.terms import (
@@ -130,6 +130,9 @@ def _choose_terms(
     return numbers, table, terms, variances
 
 # %% ../../nbs/effects/04_columns.ipynb #174fb38b
+_Solved = tuple[list[Encoded], list[Values]]  # each term's coefficients, and the levels' means
+
+
 class EffectFitter:
     """Chooses the terms once, and then fits effects on any of the table's rows.
 
@@ -163,29 +166,38 @@ class EffectFitter:
         scaled = targets * np.sqrt(weights)[:, None]
         self.shares = [share_between_levels(codes, scaled) for codes in self.codes]
         self.scaled = scaled.astype(np.float32)
-        self.solved: list[tuple[list[Encoded], list[Values]]] = []  # first of all rows
+        self.solved: list[_Solved] = []  # first of all rows
         self.columns = list(dict.fromkeys([*many, *(bag.column for bag in table.bags)]))
         self.owned = [
             [at for at, term in enumerate(self.terms) if term.columns[:1] == [column]]
             for column in self.columns
         ]
 
-    def _solve(self, rows: NDArray[np.bool_]) -> tuple[list[Encoded], list[Values]]:
-        design = replace(self.design, levels=self.design.levels[np.flatnonzero(rows)])
-        coefficients = ridge(design, self.scaled[rows], self.variances)
-        means = [
-            shrunken_means(codes, self.targets, self.weights * rows, share, codes.max() + 2)
-            for codes, share in zip(self.codes, self.shares, strict=True)
-        ]
-        return np.split(coefficients, np.flatnonzero(np.diff(design.terms)) + 1), means
+    def _solve(self, subsets: list[NDArray[np.bool_]]) -> list[_Solved]:
+        """Several subsets side by side, which costs little more than one."""
+        seen = np.column_stack(subsets).repeat(self.scaled.shape[1], 1)
+        targets = np.tile(self.scaled, len(subsets))
+        together = ridge(self.design, targets, self.variances, seen=seen)
+        edges, solved = np.flatnonzero(np.diff(self.design.terms)) + 1, []
+        for rows, coefficients in zip(subsets, np.hsplit(together, len(subsets)), strict=True):
+            means = [
+                shrunken_means(codes, self.targets, self.weights * rows, share, codes.max() + 2)
+                for codes, share in zip(self.codes, self.shares, strict=True)
+            ]
+            solved.append((np.split(coefficients.copy(), edges), means))
+        return solved
 
     def fit(
         self, subsets: Sequence[NDArray[np.bool_]], are_random: Sequence[bool]
     ) -> list[Effects]:
         """Effects from all rows, and then from each subset of them."""
         subsets = [np.ones(len(self.targets), bool), *subsets]
-        whole = self.solved[:1]
-        solved = self.solved = whole + parallel_map(self._solve, subsets[len(whole) :])
+        solved = self.solved[:1]
+        left = subsets[len(solved) :]
+        batches = chunks(len(left), tuned.Effects.batch_columns // self.scaled.shape[1])
+        for batch in parallel_map(lambda part: self._solve(left[part]), batches):
+            solved += batch
+        self.solved = solved
         bare = [Summary(own, np.empty(0), np.empty(0)) for own in self.owned]
         parts = Effects(self.numbers, self.terms, solved[0][0], bare).parts(self.wide_sample)
         axes = list(map(_principal_axes, parts))

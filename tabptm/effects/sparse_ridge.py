@@ -11,12 +11,23 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .. import tuned
 from ..compute.arrays import Encoded, Integers, Values
 
 # %% ../../nbs/effects/02_sparse_ridge.ipynb #9fe0b1a7
+def _times(matrix: Any, dense: Encoded) -> Encoded:
+    """`matrix @ dense` for a CSR matrix; several times faster than SciPy's for many columns."""
+    parts = matrix.indices, np.ascontiguousarray(dense), matrix.indptr, matrix.data
+    columns, rows, starts, entries = map(torch.from_numpy, parts)
+    return torch.nn.functional.embedding_bag(
+        columns, rows, starts, mode="sum", per_sample_weights=entries, include_last_offset=True
+    ).numpy()
+
+
 @dataclass(frozen=True)
 class SparseDesign:
     """The matrix `X`, as `levels @ words`."""
@@ -27,16 +38,22 @@ class SparseDesign:
 
     def scores(self, coefficients: Encoded) -> Encoded:
         """`X @ coefficients`."""
-        return np.asarray(self.levels @ (self.words @ coefficients))
+        return _times(self.levels, _times(self.words, coefficients))
 
     @cached_property
     def _transposed(self) -> tuple[Any, Any]:
-        return self.words.T, self.levels.T  # in a small table, this costs more than a product
+        return self.words.T.tocsr(), self.levels.T.tocsr()
 
     def sums(self, targets: Encoded) -> Encoded:
         """`X.T @ targets`."""
         words, levels = self._transposed
-        return np.asarray(words @ (levels @ targets))
+        return _times(words, _times(levels, targets))
+
+    @cached_property
+    def diagonal(self) -> Encoded:
+        """The diagonal of `X.T @ X`, as a column."""
+        words, levels = self._transposed
+        return np.asarray(words.power(2) @ levels.power(2).sum(1))[:, None]
 
 
 def ridge(
@@ -45,19 +62,20 @@ def ridge(
     variances: Values,
     steps: int = tuned.SparseRidge.final_steps,
     start: Encoded | None = None,
+    seen: NDArray[np.bool_] | bool = True,
 ) -> Encoded:
-    """The coefficients, shape (n_coefficients, n_targets)."""
+    """The coefficients, (n_coefficients, n_targets). Each target counts only where it is `seen`."""
     penalty = (1 / variances).astype(np.float32)[design.terms, None]
-    diagonal = design.words.power(2).T @ design.levels.power(2).sum(0)
+    shape, counts = (len(penalty), targets.shape[1]), np.asarray(seen, np.float32)
     # Scaled to a diagonal of 1, rare and common levels converge alike.
-    scale, shape = (diagonal[:, None] + penalty) ** -0.5, (len(penalty), targets.shape[1])
+    scale = ((design.diagonal + penalty) ** -0.5).repeat(shape[1], 1)
+    scaled_penalty = (penalty * scale**2).ravel()
 
     def product(flat: Encoded) -> Encoded:
-        coefficients = flat.reshape(shape) * scale
-        curved = design.sums(design.scores(coefficients)) + penalty * coefficients
-        return np.ravel(curved * scale)
+        curved = design.sums(design.scores(flat.reshape(shape) * scale) * counts)
+        return np.asarray((curved * scale).ravel() + scaled_penalty * flat)
 
-    right = np.ravel(design.sums(targets) * scale)
+    right = np.ravel(design.sums(targets * counts) * scale)
     solution, _ = cg(
         LinearOperator((len(right), len(right)), product, dtype=np.float32),
         right,

@@ -37,7 +37,8 @@ class LevelTerm:
     def factors(self, table: Table) -> tuple[Integers, Values, sparse.sparray]:
         """Each row's level, the number that multiplies it, and each level's coefficients."""
         places = self.places(table)
-        return places.clip(0), self._factor(table, places), sparse.eye_array(len(self.known))
+        identity = sparse.eye_array(len(self.known), dtype=np.float32, format="csr")
+        return places.clip(0), self._factor(table, places), identity
 
     def scores(self, table: Table, coefficients: Encoded) -> Values:
         """What this term adds to each row's estimate."""

@@ -27,7 +27,7 @@ REPRESENTATION_VERSIONS = {name: tuned.representation_version(name) for name in 
 # full one has since gained entries at its end.
 _EXTENDS_FIRST_RELEASE = {
     ("paper", 1): "2-53a7485e",
-    ("full", 2): "3-d6f0f1e5",
+    ("full", 2): "3-8e20763b",
 }
 _ADDED_ENTRIES = {"paper": 0, "full": 7}
 

@@ -7,6 +7,7 @@ __all__ = ['Partition', 'partition', 'Index', 'build_index', 'index_by_class']
 
 # %% ../../nbs/neighbors/03_partitions.ipynb #5cf22e8e
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,13 +58,16 @@ def partition(rows: Tensor, cell_size: int) -> tuple[Partition, Tensor, Tensor]:
     places = torch.arange(n_places, device=rows.device)[None]
     directions, thresholds = [rows[:0]], [rows[:0, 0]]
     for _ in range(depth):
-        points, half = rows[places * n_rows // n_places], places.shape[1] // 2
+        members, half = places * n_rows // n_places, places.shape[1] // 2
+        points = rows.index_select(0, members.flatten()).view(*places.shape, -1)
         widest = _widest_directions(points[:, :: half // 128 + 1])
-        along, order = (widest @ points.mT)[:, 0].sort(stable=True)
+        along = (points @ widest.mT)[..., 0]
+        below, lower = along.topk(half, largest=False, sorted=False)
+        is_lower = torch.zeros_like(along, dtype=torch.bool).scatter_(1, lower, True)
         directions.append(widest[:, 0])
-        thresholds.append(along[:, half - 1 : half + 1].mean(1))
-        places = places.gather(1, order).view(-1, half)
-    places = places.sort().values
+        thresholds.append((below.amax(1) + along.masked_fill(is_lower, torch.inf).amin(1)) / 2)
+        halves = [places.masked_select(side).view(-1, half) for side in (is_lower, ~is_lower)]
+        places = torch.stack(halves, 1).flatten(0, 1)
     members, previous = (at * n_rows // n_places for at in (places, places - 1))
     cuts = Partition(torch.cat(directions).double(), torch.cat(thresholds))
     return cuts, members, members > previous
@@ -90,7 +94,13 @@ class Index:
         return found, self.row_numbers[places]
 
 
-def build_index(rows: Tensor, p: Norm = 1, among: Tensor | None = None, effort: float = 1) -> Index:
+def build_index(
+    rows: Tensor,
+    p: Norm = 1,
+    among: Tensor | None = None,
+    effort: float = 1,
+    least_probes: int = tuned.Search.least_probes,
+) -> Index:
     """Index `rows`, or only the row numbers `among` them.
 
     The search is exact up to `tuned.Search.exact_rows`. Above, a query scans about
@@ -103,20 +113,20 @@ def build_index(rows: Tensor, p: Norm = 1, among: Tensor | None = None, effort: 
     if len(rows) > effort * tuned.Search.exact_rows and runs_compiled(rows):
         _, cells, is_first = partition(rows[numbers], tuned.Search.cell_rows)
         scanned = int(effort * tuned.Search.scanned_rows)
-        n_probes = max(scanned * len(cells) // len(rows), tuned.Search.least_probes)
+        n_probes = max(scanned * len(cells) // len(rows), least_probes)
         centres, numbers = rows[numbers[cells]].mean(1), numbers[cells[is_first]]
         edges = np.cumsum([0, *is_first.sum(1).tolist()], dtype=np.intp)
     return Index(column_major(rows[numbers]), numbers, p, edges, column_major(centres), n_probes)
 
 
 def index_by_class(
-    rows: Tensor, labels: Tensor, n_classes: int, p: Norm = 1, seed: int = 0, effort: float = 1
+    rows: Tensor, labels: Tensor, n_classes: int, p: Norm = 1, seed: int = 0, **options: Any
 ) -> list[Index]:
     """One index for each class's rows; a single one for a numeric target (`n_classes` 0)."""
     # A tie goes to the row met first, and tables often arrive sorted by their label.
     order = torch.as_tensor(np.random.default_rng(seed).permutation(len(rows)), device=rows.device)
     if not n_classes:
-        return [build_index(rows, p, order, effort)]
+        return [build_index(rows, p, order, **options)]
     by_class = order[labels[order].argsort(stable=True)]
     parts = by_class.split(labels.bincount().tolist())
-    return [build_index(rows, p, among, effort) for among in parts]
+    return [build_index(rows, p, among, **options) for among in parts]

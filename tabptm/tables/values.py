@@ -87,5 +87,6 @@ def fingerprints(values: Values) -> Fingerprints:
 
 def look_up(known: NDArray[Any], wanted: NDArray[Any]) -> Integers:
     """Where each wanted entry stands among the sorted `known` ones, or -1."""
-    places = np.searchsorted(known, wanted).clip(max=len(known) - 1)
-    return np.where(known[places] == wanted, places, -1)
+    codes, distinct = pd.factorize(wanted)  # levels and words repeat, and a search is slow
+    places = np.searchsorted(known, distinct).clip(max=len(known) - 1)
+    return np.asarray(np.where(known[places] == distinct, places, -1)[codes])

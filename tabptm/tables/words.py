@@ -9,14 +9,18 @@ __all__ = ['WORD', 'share_words', 'Vocabulary', 'fit_vocabularies', 'Topics', 'f
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from .. import tuned
 from ..compute.arrays import Encoded, Integers, Values
-from .values import Table, look_up
+from ..compute.runtime import chunks
+from .values import Fingerprints, Table, look_up
 
 # %% ../../nbs/tables/06_words.ipynb #a1f0ce87
 # Thai and Lao, Burmese, Khmer, kana, and Han characters.
@@ -37,16 +41,46 @@ def share_words(texts: list[str]) -> bool:
     return 2 * sum(not telling.isdisjoint(words) for words in held) > len(texts)
 
 # %% ../../nbs/tables/06_words.ipynb #83f68df5
-def _hashed(texts: list[str], pieces: bool) -> Any:
-    from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
+_HASH_BITS = 30
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so multiplying by it loses nothing
 
-    options: dict[str, Any] = {"token_pattern": WORD.pattern, "ngram_range": (1, 2)}
+
+def _runs(
+    items: NDArray[Any], owners: Integers, length: int, is_gap: NDArray[np.bool_]
+) -> tuple[Fingerprints, Integers]:
+    """The hash and the text of each run of `length` items in one text, with no gap inside it."""
+    count = max(len(items) - length + 1, 0)
+    hashes, is_whole = np.full(count, length, np.uint64), owners[:count] == owners[length - 1 :]
+    for step in range(length):
+        hashes = (hashes * _MIXER + items[step : step + count]) * _MIXER
+        if 0 < step < length - 1:
+            is_whole &= ~is_gap[step : step + count]
+    return hashes[is_whole], owners[:count][is_whole]
+
+
+def _hashed_at_once(texts: list[str], pieces: bool) -> Any:
+    split: list[Any]
     if pieces:
-        options = {"analyzer": "char_wb", "ngram_range": tuned.Words.piece_lengths}
-    vectoriser = HashingVectorizer(n_features=2**30, norm=None, dtype=np.float32, **options)
-    return vectoriser.transform(texts)
+        split = [f" {' '.join(text.lower().split())} " for text in texts]
+        items = np.frombuffer("".join(split).encode("utf-32-le"), np.uint32)
+    else:
+        split = [WORD.findall(text.lower()) for text in texts]
+        items = pd.util.hash_array(np.array([*chain(*split)], object), categorize=False)
+    owners = np.repeat(np.arange(len(texts)), np.fromiter(map(len, split), np.intp))
+    lengths = tuned.Words.piece_lengths if pieces else (1, 2)
+    runs = [_runs(items, owners, length, items == ord(" ")) for length in lengths]
+    hashes, rows = map(np.concatenate, zip(*runs, strict=True))
+    columns = (hashes >> np.uint64(64 - _HASH_BITS)).astype(np.intp)
+    shape = len(texts), 2**_HASH_BITS
+    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
 
 
+def _hashed(texts: list[str], pieces: bool) -> Any:
+    """A sparse matrix that marks each text's words and pairs of words, or its pieces, by hash."""
+    parts = chunks(len(texts), 4096)  # bounds the working memory
+    return sparse.vstack([_hashed_at_once(texts[part], pieces) for part in parts], "csr")
+
+# %% ../../nbs/tables/06_words.ipynb #6c95ed05
 @dataclass(frozen=True)
 class Vocabulary:
     """The words, or the pieces, that a column's training texts share."""

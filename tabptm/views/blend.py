@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .. import tuned
-from .catalog import LOG_VIEW, VIEW_NAMES
+from .catalog import LOG_VIEW, STAND_INS, VIEW_NAMES
 from .problem import LogScale
 
 # %% ../../nbs/views/14_blend.ipynb #eb1d3041
@@ -78,10 +78,12 @@ class Blend:
     names: list[str]
     weights: Tensor
     log_view: LogView | None
+    left_out: list[str]  # views that were not judged, and so have no weight
 
     def __call__(self, estimates: dict[str, Tensor]) -> Tensor:
         """Those of `VIEW_NAMES`, then the blend's: shape (N_VIEWS + 1, n_rows, n_targets)."""
         estimates = _with_log_view(estimates, self.log_view)
+        estimates = estimates | {name: estimates[STAND_INS[name]] for name in self.left_out}
         views = torch.stack([estimates[name] for name in self.names])
         blended = views.permute(1, 2, 0) @ self.weights.to(views)
         return torch.stack([*(estimates[name] for name in VIEW_NAMES), blended])
@@ -97,8 +99,11 @@ def fit_blend(
         log_view = fit_log_view(log_scale, stacked, targets, row_weights)
         estimates, targets = _with_log_view(estimates, log_view), targets[:, :1]
     names = list(dict.fromkeys([*VIEW_NAMES, *estimates]))
-    residuals = torch.stack([estimates[name] for name in names]) - targets
-    return Blend(names, blend_weights(residuals, row_weights), log_view)
+    judged = [name for name in names if name in estimates]
+    residuals = torch.stack([estimates[name] for name in judged]) - targets
+    weights = residuals.new_zeros(len(names), dtype=torch.float64)
+    weights[list(map(names.index, judged))] = blend_weights(residuals, row_weights)
+    return Blend(names, weights, log_view, [name for name in names if name not in judged])
 
 # %% ../../nbs/views/14_blend.ipynb #473a8bef
 def for_every_class(estimates: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ from ..novelty.discovery import column_in_step, find_groups, find_time, groups_f
 from ..novelty.folds import Fold, group_folds, shuffled_groups, time_folds
 from ..tables.encoding import UNUSED
 from ..tables.values import Table, fingerprints
-from .catalog import METRIC_VIEW, MetricFit, fit_views
+from .catalog import METRIC_VIEW, PLAIN_VIEW, MetricFit, fit_views
 from .full_representation import FullContext, Future, Known, NewGroups, no_later_than
 from .judging import Judgement, judge_views, leave_one_out
 from .problem import Fit, FitView, Problem, fit_log_scale, make_problem
@@ -177,6 +177,7 @@ def _fit_future(
             [table.values, *(each(table) for each in columns.of_the_past[number:][:1])]
         )
 
+    fits = {name: fit for name, fit in fits.items() if name != PLAIN_VIEW}
     held_out, numbers = held_out_by_folds(problem, fits, folds, as_later)
     ahead = time[problem.order[torch.as_tensor(held_out.rows).numpy(force=True)]] - lasts[numbers]
     drift, doubt = fit_drift(problem, held_out, numbers, ahead, time)
@@ -276,7 +277,8 @@ def _fit_one_context(
     columns = _add_effects(training, groups, forward, fitter)
     if (problem := _screened_problem(training, columns, groups)) is None:
         return None
-    problem.is_quick = is_quick
+    if is_quick:
+        problem = replace(problem.thinned(tuned.Folds.most_quick_rows), is_quick=True)
     fits = fit_views(problem, training.extra_views)
     held_out = leave_one_out(problem, fits)
     if groups is not None and (folds := group_folds(groups)):

@@ -208,6 +208,7 @@ class FullContext:
             if name == METRIC_VIEW
             else view(standard, rank).double()
             for name, view in self.views.items()
+            if name not in judgement.blend.left_out
         }
         if future:
             drifted = torch.as_tensor(ahead[:, None], device=points.device) * future.drift

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from .. import tuned
 from .blend import Blend, calibrate, fit_blend, for_every_class
-from .catalog import METRIC_VIEW, N_VIEWS, VIEW_NAMES, MetricFit
+from .catalog import METRIC_VIEW, N_VIEWS, STAND_INS, VIEW_NAMES, MetricFit
 from .problem import Fit, Problem, label_variance
 from .vectors import ClassVectors, TargetVectors
 
@@ -52,6 +52,7 @@ def _view_facts(
     fits: dict[str, Fit], blend: Blend, estimates: Tensor, targets: Tensor, weights: Tensor
 ) -> Tensor:
     most = tuned.Facts.most_trait
+    fits = fits | {name: fits[STAND_INS[name]] for name in blend.left_out}
     read = [fits[name] for name in VIEW_NAMES if name in fits]
     traits = [min(max(trait, -most), most) for fit in read for trait in fit.traits]
     shares = blend.weights[[blend.names.index(name) for name in VIEW_NAMES]].float()

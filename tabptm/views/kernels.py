@@ -61,11 +61,11 @@ def kernel_matrix(queries: Tensor, rows: Tensor | None, p: float) -> Tensor:
     others = queries if rows is None else rows
     if not runs_compiled(queries):
         return similarity(distances(queries, others, p), p)
-    points, columns, order = loop_arguments(queries, others, p)
+    points, columns, _ = loop_arguments(queries, others, p)
     out = np.empty((*points.shape[:-1], columns.shape[-1]), np.float32)
     scratch = np.empty((1, columns.shape[-1]), np.float32)
     for at in np.ndindex(points.shape[:-2]):
-        fill_similarities(points[at], columns[at], order, rows is None, scratch, out[at])
+        fill_similarities(points[at], columns[at], float(p), rows is None, scratch, out[at])
     return torch.from_numpy(out)
 
 # %% ../../nbs/views/02_kernels.ipynb #9dd08796

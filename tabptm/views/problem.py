@@ -155,6 +155,15 @@ class Problem:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, **picked, order=self.order[rows], groups=groups)
 
+    def thinned(self, n_rows: int) -> "Problem":
+        """About this many of the rows, with every class keeping its share and at least one row."""
+        if len(labels := self.labels.numpy(force=True)) <= n_rows:
+            return self
+        by_class, share = labels.argsort(kind="stable"), n_rows / len(labels)
+        is_kept = np.diff(np.floor(np.arange(len(labels)) * share), prepend=-1) > 0
+        is_kept |= np.diff(labels[by_class], prepend=-1) > 0
+        return self.subset(np.sort(by_class[is_kept]))
+
     def tail_weights(self, count: int, skip: int = 0) -> Tensor:
         """Weights of mean 1 that make `count` rows, before the last `skip`, stand for the table."""
         rows = slice(-count - skip, -skip or None)

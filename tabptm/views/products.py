@@ -112,9 +112,9 @@ class Screen:
         products, (n_targets, n_rows) = make_products(parents, residuals.device), residuals.shape
         table = residuals.new_empty(n_rows, n_targets + 1, len(parents))
         for rows in chunks(n_rows, 2**18 if residuals.is_cuda else 8192):
-            values = products(self.columns[:, rows])
-            summands = residuals[:, None, rows] * values, variance[None, None, rows] * values**2
-            table[rows] = torch.cat(summands).permute(2, 0, 1)
+            values = products(self.columns[:, rows]).T.contiguous()
+            torch.mul(residuals.T[rows, :, None], values[:, None], out=table[rows, :-1])
+            torch.mul(variance[rows, None], values.square_(), out=table[rows, -1])
         # A bag of embeddings is a sum of chosen rows: here, those of one bin.
         bins = functional.embedding_bag(self.by_bin, table.flatten(1), self.bin_starts, mode="sum")
         bins = bins.view(len(self.columns), N_BINS, -1)

@@ -12,7 +12,7 @@ from .. import tuned
 from ..compute import lapack
 from ..compute.arrays import Encoded, Values
 from ..compute.compilation import compiled_sum
-from .blocks import Block, BlockSampler, solve_block
+from .blocks import Blocks, BlockSampler, solve_blocks
 from .problem import Problem
 
 # %% ../../nbs/views/06_sharpening.ipynb #a24eed92
@@ -54,45 +54,54 @@ def _pair_sums(
             out[1, k] += v_total
 
 
-def evidence(block: Block, p: float, noise_level: float, shared: float = 0) -> tuple[Values, float]:
-    """`u` and `v`, shape (2, n_columns + 2) with the two noise levels' last; and `s` squared."""
-    alpha, precision, cost, slopes = solve_block(block, p, noise_level, shared)
-    lapack.square(cost)
-    variance = abs(float(np.vdot(alpha, block.targets))) / len(alpha) + 1e-6
-    fit = alpha.T.copy() / variance**0.5
-    sums = np.zeros((2, block.points.shape[1] + 2))
-    _pair_sums(block.points.T.copy(), float(p), slopes, fit, cost, sums)
-    sums *= -min(len(fit), tuned.Sharpening.most_targets) / p
-    sums[:, -1] = np.vdot(fit * block.noise, fit), precision @ block.noise
-    if block.groups is not None:
-        same = block.groups[:, None] == block.groups
-        sums[:, -2] = np.vdot(fit @ same, fit), 2 * np.vdot(np.triu(cost), same) - precision.sum()
-    return sums, variance
+def evidence(blocks: Blocks, p: float, noise_level: float, shared: float = 0) -> Values:
+    """`u` and `v` over all blocks, shape (2, n_columns + 2), with the two noise levels' last."""
+    alpha, costs, slopes = solve_blocks(blocks, p, noise_level, shared)
+    count, size, n_columns = blocks.points.shape
+    variances = abs((alpha * blocks.targets).sum((1, 2))) / size + 1e-6
+    fits = (alpha / variances[:, None, None] ** 0.5).mT.copy()
+    sums = np.zeros((count, 2, n_columns + 2))
+    for at, columns in enumerate(blocks.points.mT.copy()):
+        lapack.square(costs[at])  # from the root to A
+        _pair_sums(columns, float(p), slopes[at], fits[at], costs[at], sums[at])
+    sums *= -min(alpha.shape[2], tuned.Sharpening.most_targets) / p
+    precision = costs.diagonal(0, 1, 2)
+    sums[..., -1] = np.vecdot([np.square(fits).sum(1), precision], blocks.noise).T
+    if blocks.groups is not None:
+        same = (blocks.groups[:, None] == blocks.groups[..., None]).astype(np.float32)
+        sums[:, 0, -2] = (fits @ same * fits).sum((1, 2))
+        sums[:, 1, -2] = 2 * np.einsum("bij,bij->b", costs, same) - precision.sum(1)
+    return np.asarray(variances / variances.mean() @ sums.swapaxes(0, 1))
 
 # %% ../../nbs/views/06_sharpening.ipynb #6c98d145
+def _next_noise(level: float, gain: float, cost: float) -> float:
+    settings = tuned.Sharpening
+    (least, highest), most = settings.noise_range, settings.most_change
+    level *= min(max(abs(gain / cost) ** settings.power, 1 / most), most)
+    return float(min(max(level, least), highest))
+
+
 def sharpen(problem: Problem, sampler: BlockSampler) -> tuple[Values, float]:
     """One weight for each feature, in the kernel's own length scale, and the noise level."""
     p, feature, settings = sampler.p, sampler.feature, tuned.Sharpening
-    steps, prior = sampler.schedule.steps, sampler.schedule.prior_strength
-    most = settings.most_change
+    schedule, most = sampler.schedule, settings.most_change
+    steps, prior, history = schedule.steps, schedule.prior_strength, []
     relevance = problem.relevance_with_effects_at(settings.effect_factor)
     start = settings.start_scale * relevance * (1 if p == 1 else settings.euclidean_factor)
     weights, noise_level = start, settings.start_noise
     shared = 0.0 if sampler.groups is None else settings.start_noise
     for step in range(steps):
-        blocks = sampler.draw(weights)
-        each = [evidence(block, p, noise_level, shared) for block in blocks]
-        mean_variance = sum(variance for _, variance in each) / len(each)
-        sums = np.add.reduce([part * (variance / mean_variance) for part, variance in each])
+        is_fine = step >= steps - tuned.Blocks.fine_steps
+        blocks = sampler.draw(weights, schedule if is_fine else schedule.coarse())
+        sums = evidence(blocks, p, noise_level, shared)
         gain, cost = (np.bincount(feature, half[:-2]) for half in sums)
         lift = np.maximum(-np.minimum(gain, cost), 0) + settings.lift
         ratio = (gain + lift + prior) / (cost + lift + prior * weights / start)
-        is_settling = len(blocks) > 1 and step >= steps - settings.last_steps
-        power = settings.last_power if is_settling else settings.power
-        weights = weights * (ratio**power).clip(1 / most, most)
-        noise_level *= min(max(float(sums[0, -1] / sums[1, -1]) ** settings.power, 1 / most), most)
-        noise_level = float(np.clip(noise_level, *settings.noise_range))
-        if shared:
-            change = np.clip(abs(sums[0, -2] / sums[1, -2]) ** settings.power, 1 / most, most)
-            shared = float(np.clip(shared * change, *settings.noise_range))
-    return weights, noise_level + shared
+        weights = weights * (ratio**settings.power).clip(1 / most, most)
+        noise_level = _next_noise(noise_level, *sums[:, -1])
+        shared = shared and _next_noise(shared, *sums[:, -2])
+        history.append(np.append(weights, noise_level + shared))
+    is_sample = schedule.size < len(sampler.rows)
+    n_averaged = round(settings.averaged_share * steps) if is_sample else 1
+    settled = np.exp(np.log(history[-n_averaged:]).mean(0))
+    return settled[:-1], float(settled[-1])
