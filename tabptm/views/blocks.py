@@ -142,19 +142,11 @@ class BlockFits(NamedTuple):
 
 @compiled
 def _solve_each(
-    points: Encoded,
-    columns: Encoded,
-    p: float,
-    noise: Encoded,
-    groups: Integers,
-    shared: float,
-    fits: BlockFits,
+    matrices: Encoded, noise: Encoded, groups: Integers, shared: float, alphas: Encoded
 ) -> bool:
-    # Not literals, for which Numba would compile each function again.
-    upper, start = len(points) > 0, len(points) * 0
-    for at in range(len(points)):
-        matrix = fits.roots[at]
-        fill_similarities(points[at], columns[at], p, upper, fits.slopes[at], matrix)
+    """Turn each matrix into its root, and its targets into alpha. False if one is singular."""
+    for at in range(len(matrices)):
+        matrix = matrices[at]
         for i in range(len(matrix)):
             matrix[i, i] += noise[at, i]
             row, later = matrix[i, i:], groups[at, i:]
@@ -163,18 +155,20 @@ def _solve_each(
         if not lapack.factor(matrix):
             return False
         for transposed in (True, False):
-            lapack.divide(matrix, fits.alpha[at], transposed)
-        lapack.invert(matrix, start)
+            lapack.divide(matrix, alphas[at], transposed)
+        lapack.invert(matrix, at * 0)  # for a literal 0, Numba would compile it again
     return True
 
 
 def solve_blocks(blocks: Blocks, p: float, noise_level: float, shared: float = 0) -> BlockFits:
     """`shared` is the level of the noise that the rows of a group have in common."""
-    points, (count, size) = blocks.points, blocks.noise.shape
+    count, size = blocks.noise.shape
     groups = np.zeros((count, size), np.intp) if blocks.groups is None else blocks.groups
+    matrices, slopes = np.empty((2, count, size, size), np.float32)
     for jitter in JITTERS:
-        fits = BlockFits(blocks.targets.copy(), *np.empty((2, count, size, size), np.float32))
-        noise = blocks.noise * np.float32(noise_level) + np.float32(jitter)
-        if _solve_each(points, points.mT.copy(), float(p), noise, groups, float(shared), fits):
-            return fits
+        for at, points in enumerate(blocks.points):
+            fill_similarities(points, points.T.copy(), float(p), True, slopes[at], matrices[at])
+        alphas, noise = blocks.targets.copy(), blocks.noise * np.float32(noise_level)
+        if _solve_each(matrices, noise + np.float32(jitter), groups, float(shared), alphas):
+            return BlockFits(alphas, matrices, slopes)
     raise FloatingPointError("A block's kernel matrix is not finite.")
