@@ -22,6 +22,7 @@ def test_a_run_resumes_unless_the_scale_changes(tmp_path):
         ("one-row", "xgboost", 4),
         ("million-numbers", "catboost", 2),
         ("corpus-capped", "catboost", 2),
+        ("corpus-shifted", "catboost", 2),
     ],
 )
 def test_cases_run_beside_their_peers(tmp_path, case, peer, n_subjects):

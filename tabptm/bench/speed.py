@@ -27,13 +27,14 @@ from sklearn.neighbors import NearestNeighbors
 from tqdm.auto import tqdm
 
 import tabptm
-from .rivals import default_catboost, require
+from .rivals import default_catboost, prepared_catboost, require
 from tabptm.bench.scoring import (
     hardware,
     make_splits,
     read_results,
     read_scorable,
     score_split,
+    shifted_splits,
     versions,
     write_results,
 )
@@ -248,17 +249,24 @@ def _operations(rows: _Rows) -> _Readings:
 
 
 def _corpus(protocol: str, folder: str | Path, rows: _Rows) -> _Readings:
-    models: dict[str, Callable[[bool], Any]] = {"tabptm": _tabptm, "catboost": _catboost}
+    is_shifted = protocol.startswith("shifted")
+    peer = partial(prepared_catboost, threads=-1) if is_shifted else _catboost
+    models: dict[str, Callable[[bool], Any]] = {"tabptm": _tabptm, "catboost": peer}
     for build in models.values():  # a warm-up
         for n_classes in (0, 2):
             _whole_job(build, 100, 100, 8, n_classes)
     for info in list_tables(folder):
         (X, y), classify = read_scorable(info), info.task == TASKS[0]
-        if protocol == "capped" or len(y) > 7000:
-            splits = make_splits(y, classify, protocol)
-            for name, build in models.items():
-                runs = [score_split(build(classify), X, y, *split, classify) for split in splits]
-                yield f"{name}, {info.name}", "seconds", gmean([r["wall_seconds"] for r in runs])
+        if protocol == "full" and len(y) <= 7000:
+            continue
+        splits = (
+            shifted_splits(info, X, y, protocol)
+            if is_shifted
+            else make_splits(y, classify, protocol)
+        )
+        for name, build in models.items():
+            runs = [score_split(build(classify), X, y, *split, classify) for split in splits]
+            yield f"{name}, {info.name}", "seconds", gmean([r["wall_seconds"] for r in runs])
 
 
 def _gpu(rows: _Rows) -> _Readings:
@@ -287,6 +295,7 @@ _USUAL_CASES: dict[str, Callable[[_Rows], _Readings]] = {
     "million-numbers": partial(_million, 0, False),
     "million-tangled": partial(_million, 2, True),
 }
+_PROTOCOLS = ("capped", "full", "shifted", "shifted-full")
 _PEERS = {"search": "faiss", "one": "xgboost"} | dict.fromkeys(
     ("batch", "million", "corpus"), "catboost"
 )
@@ -310,7 +319,8 @@ def run_speed(
     cases : collection of str, optional
         By default, all but `gpu` and the corpus cases.
     corpus : path, optional
-        The folder of tables for `corpus-capped` and `corpus-full`.
+        The folder of tables for `corpus-capped`, `corpus-full`, `corpus-shifted` and
+        `corpus-shifted-full`.
     redo : bool
         Run the cases again, and replace their earlier readings.
     scale : float
@@ -325,9 +335,9 @@ def run_speed(
     """
     known = _USUAL_CASES | {"gpu": _gpu}
     if corpus is not None:
-        known |= {f"corpus-{p}": partial(_corpus, p, corpus) for p in ("capped", "full")}
+        known |= {f"corpus-{p}": partial(_corpus, p, corpus) for p in _PROTOCOLS}
     if unknown := set(cases) - set(known):
-        choices = f"{', '.join(known)}, or give a corpus for corpus-capped and corpus-full"
+        choices = f"{', '.join(known)}, or give a corpus for corpus-PROTOCOL"
         raise ValueError(f"There is no case {min(unknown)!r}. Use {choices}.")
     if not scale > 0:
         raise ValueError(f"scale must be positive, not {scale}.")

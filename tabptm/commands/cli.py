@@ -512,7 +512,7 @@ def speed(
     ] = None,
     output: _Results = Path("speed.csv"),
     corpus: Annotated[
-        Path | None, Option(help="Tables for the cases corpus-capped and corpus-full.")
+        Path | None, Option(help="Tables for a case corpus-PROTOCOL, such as corpus-capped.")
     ] = None,
     scale: Annotated[float, Option(help="Multiplies the number of rows.")] = 1.0,
     redo: _Redo = False,
