@@ -80,6 +80,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                       'tabptm.bench.scoring.score_table': ('bench/scoring.html#score_table', 'tabptm/bench/scoring.py'),
                                       'tabptm.bench.scoring.shifted_splits': ( 'bench/scoring.html#shifted_splits',
                                                                                'tabptm/bench/scoring.py'),
+                                      'tabptm.bench.scoring.table_splits': ('bench/scoring.html#table_splits', 'tabptm/bench/scoring.py'),
                                       'tabptm.bench.scoring.versions': ('bench/scoring.html#versions', 'tabptm/bench/scoring.py'),
                                       'tabptm.bench.scoring.write_results': ( 'bench/scoring.html#write_results',
                                                                               'tabptm/bench/scoring.py')},

@@ -29,12 +29,12 @@ from tqdm.auto import tqdm
 import tabptm
 from .rivals import default_catboost, prepared_catboost, require
 from tabptm.bench.scoring import (
+    SHIFTED_ROWS,
     hardware,
-    make_splits,
     read_results,
     read_scorable,
     score_split,
-    shifted_splits,
+    table_splits,
     versions,
     write_results,
 )
@@ -249,9 +249,10 @@ def _operations(rows: _Rows) -> _Readings:
 
 
 def _corpus(protocol: str, folder: str | Path, rows: _Rows) -> _Readings:
-    is_shifted = protocol.startswith("shifted")
-    peer = partial(prepared_catboost, threads=-1) if is_shifted else _catboost
-    models: dict[str, Callable[[bool], Any]] = {"tabptm": _tabptm, "catboost": peer}
+    models: dict[str, Callable[[bool], Any]] = {"tabptm": _tabptm, "catboost": _catboost}
+    if protocol in SHIFTED_ROWS:
+        require("skrub", f"The case corpus-{protocol}")
+        models["catboost"] = partial(prepared_catboost, threads=-1)
     for build in models.values():  # a warm-up
         for n_classes in (0, 2):
             _whole_job(build, 100, 100, 8, n_classes)
@@ -259,11 +260,7 @@ def _corpus(protocol: str, folder: str | Path, rows: _Rows) -> _Readings:
         (X, y), classify = read_scorable(info), info.task == TASKS[0]
         if protocol == "full" and len(y) <= 7000:
             continue
-        splits = (
-            shifted_splits(info, X, y, protocol)
-            if is_shifted
-            else make_splits(y, classify, protocol)
-        )
+        splits = table_splits(info, X, y, protocol)
         for name, build in models.items():
             runs = [score_split(build(classify), X, y, *split, classify) for split in splits]
             yield f"{name}, {info.name}", "seconds", gmean([r["wall_seconds"] for r in runs])
@@ -295,7 +292,7 @@ _USUAL_CASES: dict[str, Callable[[_Rows], _Readings]] = {
     "million-numbers": partial(_million, 0, False),
     "million-tangled": partial(_million, 2, True),
 }
-_PROTOCOLS = ("capped", "full", "shifted", "shifted-full")
+_PROTOCOLS = ("capped", "full", *SHIFTED_ROWS)
 _PEERS = {"search": "faiss", "one": "xgboost"} | dict.fromkeys(
     ("batch", "million", "corpus"), "catboost"
 )
@@ -337,7 +334,8 @@ def run_speed(
     if corpus is not None:
         known |= {f"corpus-{p}": partial(_corpus, p, corpus) for p in _PROTOCOLS}
     if unknown := set(cases) - set(known):
-        choices = f"{', '.join(known)}, or give a corpus for corpus-PROTOCOL"
+        with_corpus = ", ".join(f"corpus-{p}" for p in _PROTOCOLS)
+        choices = f"{', '.join(known)}, or give a corpus for {with_corpus}"
         raise ValueError(f"There is no case {min(unknown)!r}. Use {choices}.")
     if not scale > 0:
         raise ValueError(f"scale must be positive, not {scale}.")
